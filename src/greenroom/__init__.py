@@ -1,0 +1,1 @@
+"""An engine for long-running AI role-play."""

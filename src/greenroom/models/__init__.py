@@ -1,0 +1,1 @@
+"""Providers, their profiles, and typed helper tasks."""

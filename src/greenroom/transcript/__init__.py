@@ -1,0 +1,1 @@
+"""Messages, and the derived records that hang on them."""
