@@ -1,0 +1,1 @@
+"""The Worldbook: authored lore, and the rules that choose which of it a turn needs."""
