@@ -1,0 +1,1 @@
+"""Characters, personas, and the macros in their text."""
