@@ -34,7 +34,7 @@ def _head(book: Book) -> dict[str, Any]:
 
 def _row(entry: Entry, family: Literal["world", "card"]) -> dict[str, Any]:
     row = deepcopy(entry.extra)
-    values = dict(entry)
+    values = dict(vars(entry))
     values |= {field.ours: text in entry.also_scan for text, field in CARD_TEXT_SWITCHES.items()}
     values |= {field.ours: row.pop(field.world) for field in KEPT_FIELDS if field.world in row}
     for field in (*FIELDS, *KEPT_FIELDS):
