@@ -33,6 +33,8 @@ class Chunk:
     finish: str | None = None
     usage: Usage | None = None
     first_token_logprobs: Mapping[str, float] | None = None
+    tool_calls: tuple[str, ...] = ()
+    """The names of the tools that the model began to call."""
 
 
 class Provider(Protocol):

@@ -34,6 +34,14 @@ class PromptMessage:
 
 
 @dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """A JSON Schema for its arguments."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     purpose: str
     """Names the call in the ledger: "act", or a helper task's name."""
@@ -52,3 +60,6 @@ class Request:
     cache_key: str | None = None
     hidden_tags: tuple[str, ...] = ()
     """Blocks in these tags stay in the raw output and are left out of the text."""
+    reasoning: bool | None = None
+    """Whether the model should think first, where it can be told. None leaves it to settings."""
+    tools: tuple[Tool, ...] = ()

@@ -36,6 +36,8 @@ class Completion:
     usage: Usage
     model: str
     first_token_logprobs: Mapping[str, float] = field(default_factory=dict)
+    tool_calls: tuple[str, ...] = ()
+    """The names of the tools that the model called."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,63 @@
+"""Reads a typed value from the JSON that models really write."""
+
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from greenroom.models.answer import storable
+
+T = TypeVar("T", bound=BaseModel)
+
+_PROBLEMS_REPORTED = 5
+
+
+@lru_cache(maxsize=128)
+def schema_of(output: type[BaseModel]) -> Mapping[str, Any]:
+    return output.model_json_schema()
+
+
+def read_json(text: str, output: type[T]) -> T:
+    """Allows fences, prose around the object and slips of syntax. Raises ValueError."""
+    try:
+        value = _first_object(text)
+        return output.model_validate_json(json.dumps(_clean(value)))
+    except RecursionError:
+        raise ValueError("its JSON is nested too deeply") from None
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join(map(str, problem['loc'])) or 'the object'}: {problem['msg']}"
+            for problem in error.errors()[:_PROBLEMS_REPORTED]
+        ]
+        raise ValueError("; ".join(problems)) from None
+
+
+def _first_object(text: str) -> Any:
+    start = text.find("{")
+    if start < 0:
+        raise ValueError("it must be one JSON object")
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
+        if '{"' not in text[end:]:
+            return value
+    except json.JSONDecodeError:
+        pass
+    # The repair would close what is open, and so pass a part off as the whole.
+    if text.count("{") > text.count("}"):
+        raise ValueError("its JSON was cut off before the closing brace")
+    import json_repair
+
+    return json_repair.loads(text[start : text.rfind("}") + 1])
+
+
+def _clean(value: Any) -> Any:
+    """JSON escapes can spell characters that were kept out of the text itself."""
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, list):
+        return [_clean(item) for item in value]
+    if isinstance(value, dict):
+        return {storable(key): _clean(item) for key, item in value.items()}
+    return value
