@@ -1,0 +1,88 @@
+"""llama.cpp's server, inside this process."""
+
+import re
+import secrets
+from pathlib import Path
+
+import xllamacpp
+
+from greenroom.errors import SetupError
+from greenroom.models.builtin.hardware import Hardware, largest_window, prompt_cache_bytes
+from greenroom.models.builtin.settings import BuiltinSettings
+
+_SILENT = -1
+# The key `<architecture>.context_length`, typed as a 32-bit number. gguf's own reader would take
+# seconds over the vocabulary that follows it.
+_TRAINED_WINDOW = re.compile(rb"\.context_length\x04\0\0\0(.{4})", re.DOTALL)
+
+
+class Server:
+    def __init__(
+        self,
+        model: Path,
+        name: str,
+        settings: BuiltinSettings,
+        hardware: Hardware,
+        context_tokens: int | None,
+    ) -> None:
+        self.key = secrets.token_urlsafe(32)
+        params = xllamacpp.CommonParams()
+        params.model.path = str(model)
+        params.model_alias = {name}
+        params.verbosity = _SILENT
+        params.n_ctx = _window(model, context_tokens or largest_window(hardware))
+        _guard(params, self.key)
+        _tune(params, settings, hardware)
+        try:
+            self._running = xllamacpp.Server(params)
+        except (RuntimeError, MemoryError) as error:
+            raise SetupError(
+                f"llama.cpp could not load {model}: {error}. If the file is damaged, delete it and "
+                "fetch it again. If memory is short, lower GREENROOM_CONTEXT_TOKENS or choose a "
+                "smaller model."
+            ) from error
+        self.url = f"{self._running.listening_address}/v1"
+
+    def stop(self) -> None:
+        # xllamacpp stops the server and frees the model when its last reference goes.
+        self._running = None
+
+
+def _guard(params: xllamacpp.CommonParams, key: str) -> None:
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [key]
+    params.ui = False
+    params.endpoint_slots = False
+    params.endpoint_props = False
+    params.endpoint_metrics = False
+    params.offline = True
+
+
+def _tune(params: xllamacpp.CommonParams, settings: BuiltinSettings, hardware: Hardware) -> None:
+    params.n_parallel = 1
+    # A call can be dropped only between batches, so a CPU gets small ones.
+    params.n_batch = params.n_ubatch = 512 if hardware.accelerated else 32
+    params.cache_ram_mib = prompt_cache_bytes(hardware) // 2**20
+    if settings.threads is not None:
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings.threads
+    if settings.gpu_layers is not None:
+        params.n_gpu_layers = settings.gpu_layers
+
+
+def _window(model: Path, wanted: int) -> int:
+    """Past the length that a model was trained on, a window only wastes memory."""
+    try:
+        with model.open("rb") as file:
+            header = file.read(2**20)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot read {model}: {error.strerror}. Check its permissions."
+        ) from error
+    if not header.startswith(b"GGUF"):
+        raise SetupError(
+            f"{model} is not a GGUF file. Give a .gguf file, or the whole folder of a safetensors "
+            "model."
+        )
+    trained = _TRAINED_WINDOW.search(header)
+    return min(wanted, int.from_bytes(trained[1], "little")) if trained else wanted
