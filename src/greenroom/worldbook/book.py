@@ -134,6 +134,8 @@ class Book(_Value):
     scan_depth: ScanDepth | None = None
     recursive: bool | None = None
     """Whether other entries' text can fire this book's entries."""
+    v3_decorators: bool = True
+    """Off, only `@@activate` and `@@dont_activate` are run, as in SillyTavern."""
     extra: Extra = Field(default_factory=dict)
 
     @field_validator("entries")

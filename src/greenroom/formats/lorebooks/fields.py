@@ -7,6 +7,9 @@ from typing import Any, get_args
 
 from greenroom.worldbook.book import MAX_SCAN_DEPTH, CardText, Logic, Position, Role, Trigger
 
+DECORATORS_SWITCH = "greenroom_v3_decorators"
+"""What a file calls `Book.v3_decorators`."""
+
 _KEY_IN_LIST = re.compile(r"\s*(/(?:\\.|[^/\\])+/[a-z]*(?=\s*(?:,|$))|[^,]+)")
 
 

@@ -6,16 +6,18 @@ from typing import Any
 from pydantic import ValidationError
 
 from greenroom.errors import InvalidFile, TooLarge
-from greenroom.formats.lorebooks.families import Family, Row, family_of, find_entries
+from greenroom.formats.lorebooks.families import WORLD, Family, Row, family_of, find_entries
 from greenroom.formats.lorebooks.fields import (
     CARD_TEXT_SWITCHES,
+    DECORATORS_SWITCH,
     KEPT_FIELDS,
     UnknownChoice,
     clamped,
     text,
 )
-from greenroom.formats.lorebooks.warnings import Warnings
+from greenroom.formats.lorebooks.warnings import warnings_about
 from greenroom.worldbook.book import MAX_ENTRIES, MAX_SCAN_DEPTH, MAX_UID, Book, Entry
+from greenroom.worldbook.notes import Notes
 
 _NESTED = ("extensions", "extentions")  # The second is Risu's spelling.
 
@@ -29,15 +31,20 @@ def read_lorebook(data: Any, name: str) -> tuple[Book, list[str]] | None:
         return None
     head, entries = found
     rows = _rows(entries, name)
-    warnings = Warnings()
     off = _categories_switched_off(head)
     read = []
     for (label, row), uid in zip(rows, _uids(rows), strict=True):
         if off and str(row.get("category")) in off:
             row = row | {"enabled": False}
-        read.append(_entry(row, uid, f'Entry {label} of the lorebook "{name}"', warnings))
-    book = _book(head, read, name)
-    return book, warnings.about(book)
+        read.append(_entry(row, uid, f'Entry {label} of the lorebook "{name}"'))
+    if any(entry.content.startswith("@@") for entry, _ in read) and family_of(rows[0][1]) is WORLD:
+        head.setdefault(DECORATORS_SWITCH, False)  # It goes on behaving as it did in SillyTavern.
+    book = _book(head, [entry for entry, _ in read], name)
+    notes = Notes()
+    for entry, causes in read:
+        for cause in causes:
+            notes.add(book.name, entry, cause)
+    return book, warnings_about(book, notes)
 
 
 def _rows(entries: Any, name: str) -> list[tuple[str, Row]]:
@@ -105,15 +112,16 @@ def _split(row: Row, family: Family) -> tuple[dict[str, tuple[str, Any]], Row]:
     return found, rest
 
 
-def _entry(row: Row, uid: int, label: str, warnings: Warnings) -> Entry:
+def _entry(row: Row, uid: int, label: str) -> tuple[Entry, list[str]]:
     family = family_of(row)
     found, rest = _split(row, family)
     values: Row = {}
+    causes = []
     for ours, (path, value) in found.items():
         try:
             values[ours] = family.names[path][2](value)
         except UnknownChoice:
-            warnings.add(f"The {path} {value!r:.40} is unknown, so the default is used", uid)
+            causes.append(f"the {path} {value!r:.40} is unknown, so the default is used")
     family.adjust(values, rest)
     rest.pop("uid", None)
     if not isinstance(rest.get("id"), str):
@@ -121,9 +129,9 @@ def _entry(row: Row, uid: int, label: str, warnings: Warnings) -> Entry:
     if isinstance(rest.get("name"), str):
         values.setdefault("title", text(rest["name"]))
     rest |= {field.world: values.pop(field.ours) for field in KEPT_FIELDS if field.ours in values}
-    also = [text for text, field in CARD_TEXT_SWITCHES.items() if values.pop(field.ours, None)]
+    also = [name for name, field in CARD_TEXT_SWITCHES.items() if values.pop(field.ours, None)]
     try:
-        return Entry(uid=uid, also_scan=tuple(also), extra=rest, **values)
+        return Entry(uid=uid, also_scan=tuple(also), extra=rest, **values), causes
     except ValidationError as error:
         raise _refusal(label, error, {ours: path for ours, (path, _) in found.items()}) from None
 
@@ -134,14 +142,15 @@ def _book(head: Row, entries: list[Entry], name: str) -> Book:
         "description": ("description",),
         "scan_depth": ("scan_depth", "scanDepth"),
         "recursive": ("recursive_scanning", "recursiveScanning"),
+        "v3_decorators": (DECORATORS_SWITCH,),
     }
     rest = {key: value for key, value in head.items() if (key, value) != ("extensions", {})}
+    readers = {"name": text, "description": text, "scan_depth": clamped(MAX_SCAN_DEPTH)}
     values: Row = {"name": name}
     for ours, spellings in names.items():
-        read = {"scan_depth": clamped(MAX_SCAN_DEPTH), "recursive": lambda on: on}.get(ours, text)
         for spelling in reversed(spellings):
             if (value := rest.pop(spelling, None)) not in (None, ""):
-                values[ours] = read(value)
+                values[ours] = readers[ours](value) if ours in readers else value
     try:
         return Book(entries=tuple(entries), extra=rest, **values)
     except ValidationError as error:

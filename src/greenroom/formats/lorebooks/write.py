@@ -3,7 +3,12 @@
 from copy import deepcopy
 from typing import Any, Literal
 
-from greenroom.formats.lorebooks.fields import CARD_TEXT_SWITCHES, FIELDS, KEPT_FIELDS
+from greenroom.formats.lorebooks.fields import (
+    CARD_TEXT_SWITCHES,
+    DECORATORS_SWITCH,
+    FIELDS,
+    KEPT_FIELDS,
+)
 from greenroom.worldbook.book import Book, Entry
 from greenroom.worldbook.patterns import split_pattern
 
@@ -29,6 +34,8 @@ def _head(book: Book) -> dict[str, Any]:
         "scan_depth": book.scan_depth,
         "recursive_scanning": book.recursive,
     }
+    if any(entry.content.startswith("@@") for entry in book.entries):
+        ours[DECORATORS_SWITCH] = book.v3_decorators
     return deepcopy(book.extra) | {name: value for name, value in ours.items() if value is not None}
 
 
