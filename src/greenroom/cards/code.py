@@ -12,9 +12,10 @@ def _becoming(replacement: str, names: str) -> dict[str, str]:
     return dict.fromkeys(names.split(), replacement)
 
 
+_BREAK = "\0"  # Stands for a block's edge until the white space around it is dealt with.
 _MARKUP = (
-    _becoming("\n", "html div table details center p br hr h1 h2 h3 h4 h5 h6 blockquote pre")
-    | _becoming("\n", "ul ol li dl dt dd tr thead tbody tfoot figcaption fieldset")
+    _becoming(_BREAK, "html div table details center p br hr h1 h2 h3 h4 h5 h6 blockquote pre")
+    | _becoming(_BREAK, "ul ol li dl dt dd tr thead tbody tfoot figcaption fieldset")
     | _becoming(" ", "td th button textarea")
     | _becoming("", "span a b i u s em strong small big sub sup font img del ins iframe canvas")
 )
@@ -22,8 +23,8 @@ _SIGNS_OF_A_PAGE = frozenset(("html", "div", "span", "table", "details", "iframe
 # Authors also use these to label prose (<body>, <summary>), so they go only from a web page.
 _PAGE_MARKUP = (
     _MARKUP
-    | _becoming("\n", "head body title summary section article header footer main nav aside")
-    | _becoming("\n", "form select option figure caption legend")
+    | _becoming(_BREAK, "head body title summary section article header footer main nav aside")
+    | _becoming(_BREAK, "form select option figure caption legend")
     | _becoming("", "meta link input label code mark audio video source progress meter")
 )
 
@@ -83,20 +84,24 @@ def _without_spans(text: str, opening: str, closing: str) -> str:
 
 def _without_elements(text: str, name: str) -> str:
     opening_tag, closing_tag = _ELEMENTS[name]
-    kept, position, scanned, may_close = [], 0, 0, True
+    code = _CSS if name == "style" else _JAVASCRIPT
+    kept, position, scanned, close = [], 0, 0, 0
     while opening := opening_tag.search(text, scanned):
         inside = scanned = opening.end()
-        closing = closing_tag.search(text, inside) if may_close else None
-        if closing is None:
-            may_close = False
-            # Either the code was cut short, or a sentence merely mentions the tag.
-            if not (_CSS if name == "style" else _JAVASCRIPT).search(text, inside, inside + 80):
+        if close <= inside:
+            closing = closing_tag.search(text, inside)
+            close = closing.end() if closing else len(text) + 1
+        following = opening_tag.search(text, inside, close)
+        if following or close > len(text):
+            # With no closing tag of its own, it is code cut short or a mention in a sentence.
+            near = min(inside + 80, following.start() if following else close)
+            if not code.search(text, inside, near):
                 continue
-        scanned = closing.end() if closing else len(text)
+        scanned = close
         # "<style>Short sentences.</style>" is an instruction about prose.
-        if name != "style" or _CSS.search(text, inside, scanned):
+        if name != "style" or code.search(text, inside, close):
             kept.append(text[position : opening.start()])
-            position = scanned
+            position = close
     return "".join(kept) + text[position:]
 
 
@@ -131,9 +136,10 @@ def _without_markup(text: str) -> str:
         return text
     bare = _ENTITY.sub(lambda entity: html.unescape(entity[0]), bare)
     if not is_page:
-        return bare
-    lines = "\n".join(line.strip() for line in _HTML_FENCE.sub(r"\1", bare).split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", lines).strip()
+        return bare.replace(_BREAK, "\n")
+    # Only around tags: elsewhere, indentation may be the structure of an author's YAML.
+    blocks = (block.strip() for block in _HTML_FENCE.sub(r"\1", bare).split(_BREAK))
+    return "\n".join(filter(None, blocks))
 
 
 _REMOVERS: tuple[tuple[str, Callable[[str], str]], ...] = (

@@ -19,6 +19,7 @@ from greenroom.formats.imported import DEFAULT_NOTE_DEPTH, ImportedChat
 from greenroom.formats.json_text import Object, as_count, as_flag, as_list, as_object, as_text
 from greenroom.formats.limits import MAX_MESSAGES
 from greenroom.formats.unused_code import listed
+from greenroom.models.splitter import Splitter
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS, NewMessage, Role, Swipes
 
 LINE_FIELDS = "line"
@@ -27,7 +28,6 @@ STATUS_FIELD = "greenroom_status"
 
 _CAST = ("character_name", "character_names", "create_date")
 _CHAT_KEY = re.compile(r'"(?:mes|chat_metadata|user_name)"')
-_THINK = re.compile(r"<(/?)(?:think|thinking|thought|reasoning)>", re.IGNORECASE)
 _OVERRIDES = {"scenario": "scenario", "mes_example": "examples", "system_prompt": "system prompt"}
 
 
@@ -221,7 +221,7 @@ def _take_swipes(row: Object) -> tuple[list[str], int]:
     if not swipes:
         return [shown], 0
     texts = [_text(swipe, "swipes") for swipe in (swipes if isinstance(swipes, list) else [swipes])]
-    kept = int(place) if re.fullmatch(r"\d{1,9}", str(place)) else len(texts)
+    kept = len(texts) if place == -1 else as_count(place, "swipe_id", default=len(texts))
     if kept >= len(texts) and shown in texts:
         return texts, texts.index(shown)
     kept = min(kept, len(texts))
@@ -230,15 +230,7 @@ def _take_swipes(row: Object) -> tuple[list[str], int]:
 
 
 def _split_reasoning(raw: str) -> tuple[str, str]:
-    """The prose, and what stood in think blocks. A closing tag alone ends an opening block."""
-    prose: list[str] = []
-    thoughts: list[str] = []
-    position, inside = 0, False
-    for tag in _THINK.finditer(raw):
-        is_thought = inside or (tag[1] and position == 0)
-        (thoughts if is_thought else prose).append(raw[position : tag.start()])
-        position, inside = tag.end(), not tag[1]
-    if position == 0:
-        return raw, ""
-    (thoughts if inside else prose).append(raw[position:])
-    return "".join(prose).strip(), "\n\n".join(filter(None, map(str.strip, thoughts)))
+    splitter = Splitter()
+    splitter.feed(raw)
+    splitter.flush()
+    return splitter.text, splitter.reasoning.strip()

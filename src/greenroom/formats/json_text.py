@@ -19,8 +19,10 @@ _TOO_DEEP = f"Its JSON is nested more than {MAX_NESTING} levels deep. Remove the
 _TOO_LARGE_FIX = "Split it, or remove embedded pictures from it."
 
 
-def _finite(number: str) -> float | None:
-    return value if math.isfinite(value := float(number)) else None
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise InvalidFile(f"Its JSON holds {number[:20]}, which is no number. Replace it with one.")
+    return value
 
 
 _DECODER = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
