@@ -21,8 +21,8 @@ class Endpoint(BaseModel):
     """May be unset where the server has only one model."""
     context_tokens: int | None = Field(default=None, gt=0)
     """The window; asked of the server where unset."""
-    reasoning: bool | None = None
-    """Whether the model thinks before a reply. Helper calls turn it off wherever they can."""
+    reasoning: bool = False
+    """Whether the model is asked to think before a reply. Helper calls never ask it to."""
     profile: dict[str, Any] = Field(default={}, repr=False)
     """Overrides of the profile's data."""
 
