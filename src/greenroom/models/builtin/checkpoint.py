@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 USE_A_GGUF = "Use a GGUF build of the model: most have a repo whose name ends in -GGUF."
 
 # NumPy has no bfloat16, so the safetensors package cannot give us these weights.
-_STORAGE = {"BF16": np.dtype("<u2"), "F16": np.dtype("<f2"), "F32": np.dtype("<f4")}
+_STORAGE: dict[str, np.dtype[Any]] = {
+    "BF16": np.dtype("<u2"),
+    "F16": np.dtype("<f2"),
+    "F32": np.dtype("<f4"),
+}
 _LARGEST_HEADER = 100_000_000
 
 

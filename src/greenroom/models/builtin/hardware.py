@@ -4,6 +4,9 @@ import platform
 import sys
 from dataclasses import dataclass
 
+import psutil  # type: ignore[import-untyped]
+import xllamacpp  # type: ignore[import-untyped]
+
 from greenroom.models.builtin.catalog import MEDIUM, SMALL
 
 GIB = 2**30
@@ -15,7 +18,7 @@ class Hardware:
 
     memory: int
     cores: int
-    """Physical ones."""
+    """Physical ones that this process may use."""
     gpu_memory: int = 0
     """Of the largest dedicated GPU that llama.cpp can use."""
     apple_silicon: bool = False
@@ -47,14 +50,14 @@ def prompt_cache_bytes(hardware: Hardware) -> int:
 
 
 def detect_hardware(*, use_gpu: bool) -> Hardware:
-    import psutil
-    import xllamacpp
-
     dedicated = xllamacpp.ggml_backend_dev_type.GGML_BACKEND_DEVICE_TYPE_GPU
     devices = xllamacpp.get_device_info() if use_gpu else []
+    cores = psutil.cpu_count(logical=False) or psutil.cpu_count() or 1
+    if hasattr(psutil.Process, "cpu_affinity"):
+        cores = min(cores, len(psutil.Process().cpu_affinity()))
     return Hardware(
         memory=psutil.virtual_memory().total,
-        cores=psutil.cpu_count(logical=False) or 1,
+        cores=cores,
         gpu_memory=max((d["memory_total"] for d in devices if d["type"] == dedicated), default=0),
         apple_silicon=use_gpu and sys.platform == "darwin" and platform.machine() == "arm64",
     )

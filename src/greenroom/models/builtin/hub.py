@@ -10,17 +10,19 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from json import JSONDecodeError
 from pathlib import Path, PurePosixPath
 
 import httpx2
-from huggingface_hub import HfApi, RepoFile, constants, get_session, hf_hub_url
+from huggingface_hub import RepoFile, constants, get_session, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from greenroom.errors import SetupError
 from greenroom.models.builtin.progress import Progress
 
 _FRUITLESS_ATTEMPTS = 3
+_LISTING_SECONDS = 15
 
 
 class DownloadRefused(SetupError):
@@ -47,12 +49,20 @@ class HubFile:
 
 
 def list_files(repo: str) -> list[HubFile]:
+    # Not `list_repo_tree`, which retries for over twenty seconds before it reports an outage.
+    url: str | None = f"{constants.ENDPOINT}/api/models/{repo}/tree/main?recursive=true"
+    files = []
     with _explained(repo):
-        return [
-            HubFile(repo, file.path, file.size, file.blob_id, file.lfs.sha256 if file.lfs else None)
-            for file in HfApi().list_repo_tree(repo, recursive=True)
-            if isinstance(file, RepoFile)
-        ]
+        while url:
+            page = get_session().get(
+                url, headers=build_hf_headers(), follow_redirects=True, timeout=_LISTING_SECONDS
+            )
+            hf_raise_for_status(page)
+            files += [RepoFile(**entry) for entry in page.json() if entry["type"] == "file"]
+            url = page.links.get("next", {}).get("url")
+    return [
+        HubFile(repo, f.path, f.size, f.blob_id, f.lfs.sha256 if f.lfs else None) for f in files
+    ]
 
 
 def bytes_missing(files: Sequence[HubFile], folder: Path) -> int:
@@ -73,15 +83,16 @@ def download(files: Sequence[HubFile], folder: Path, progress: Progress) -> None
 
 def _complete(file: HubFile, target: Path, progress: Progress, before: int) -> None:
     target.touch()
-    fruitless = 0
+    fruitless = furthest = 0
     while (had := _size(target)) < file.size:
+        furthest = max(furthest, had)
         progress.reach(before + had)
         try:
             _append(file, target, progress, before)
             if _size(target) < file.size:
                 raise httpx2.ReadError("the file ended early")
         except httpx2.TransportError:
-            fruitless = 0 if _size(target) > had else fruitless + 1
+            fruitless = 0 if _size(target) > furthest else fruitless + 1
             if fruitless == _FRUITLESS_ATTEMPTS:
                 raise
             progress.stopped.wait(fruitless / 2)
@@ -93,7 +104,7 @@ def _append(file: HubFile, target: Path, progress: Progress, before: int) -> Non
         headers["Range"] = f"bytes={had}-"
     with get_session().stream(
         "GET",
-        hf_hub_url(file.repo, file.path, endpoint=constants.ENDPOINT),
+        hf_hub_url(file.repo, file.path),
         headers=headers,
         follow_redirects=True,
         timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT,
@@ -134,7 +145,7 @@ def _explained(repo: str) -> Iterator[None]:
         raise DownloadFailed(
             f"{repo} is not downloaded yet, and HF_HUB_OFFLINE is set. Unset it for one start."
         ) from error
-    except httpx2.HTTPError as error:
+    except (httpx2.HTTPError, JSONDecodeError) as error:
         status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
         if status in (401, 403, 404, 410, 451):
             raise DownloadRefused(

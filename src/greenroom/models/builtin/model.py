@@ -8,7 +8,7 @@ from contextlib import aclosing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
-from greenroom.errors import ContextOverflow, ProviderError, SetupError
+from greenroom.errors import ContextOverflow, ProviderError, SetupError, StreamBroken
 from greenroom.models.builtin.catalog import traits_of
 from greenroom.models.builtin.progress import BuiltinStatus, Progress, terminal_bar
 from greenroom.models.builtin.settings import BuiltinSettings
@@ -63,10 +63,17 @@ class BuiltinModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         client = (await self._running()).client
-        with self._in_our_words():
-            async with aclosing(client.stream(request)) as chunks:
-                async for chunk in chunks:
-                    yield chunk
+        starting = self._starting
+        try:
+            with self._in_our_words():
+                async with aclosing(client.stream(request)) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+        except (ProviderError, RuntimeError) as error:
+            if self._starting is starting:
+                raise
+            # Not retryable: another attempt would load the model again.
+            raise StreamBroken("The built-in model was closed while it was answering.") from error
 
     async def count_tokens(self, text: str) -> int | None:
         client = (await self._running()).client
@@ -165,13 +172,15 @@ class BuiltinModel:
         """The client's advice is about a URL and a key, and this model's user has set neither."""
         try:
             yield
-        except ContextOverflow:
-            raise
         except ProviderError as error:
-            raise type(error)(
-                f"The built-in model {self._name} failed. Try again.",
-                retryable=error.retryable,
-            ) from error
+            if isinstance(error, ContextOverflow):
+                fault = "has too small a window for this prompt. Shorten it, or to use a larger"
+            else:
+                fault = "could not answer. Try again, or to use another"
+            said = "".join(str(error).partition(" It said: ")[1:])
+            fix = f"{fault} model, set GREENROOM_MODEL."
+            error.args = (f"The built-in model {self._name} {fix}{said}",)
+            raise
 
 
 def _succeeded(task: "asyncio.Task[_Running]") -> bool:

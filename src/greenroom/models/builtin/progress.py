@@ -1,6 +1,5 @@
 """How far the start-up has come, shared between its thread and whoever watches."""
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,21 +54,20 @@ def terminal_bar(progress: Progress) -> Iterator[None]:
 
 
 def _paint(progress: Progress, finished: threading.Event) -> None:
-    # tqdm neither hides the cursor nor takes over the streams, so Ctrl-C leaves nothing to undo.
-    from tqdm import tqdm
+    from rich import progress as bars
+    from rich.console import Console
 
+    console = Console(stderr=True, markup=False, highlight=False)
+    columns = bars.BarColumn(), bars.DownloadColumn(), bars.TimeRemainingColumn()
     while not finished.wait(0.1):
         step = progress.status
         if not step.message:
             continue
-        tqdm.write(step.message, file=sys.stderr)
-        with tqdm(
-            total=step.total,
-            initial=step.done,
-            unit="B",
-            unit_scale=True,
-            leave=False,
-            disable=None if step.total else True,
+        console.print(step.message, soft_wrap=True)
+        hidden = not (step.total and console.is_terminal)
+        with bars.Progress(
+            *columns, console=console, transient=True, redirect_stdout=False, disable=hidden
         ) as bar:
+            task = bar.add_task("", total=step.total, completed=step.done)
             while not finished.wait(0.1) and (now := progress.status).message == step.message:
-                bar.update(now.done - bar.n)
+                bar.update(task, completed=now.done)

@@ -11,7 +11,7 @@ class BuiltinSettings(BaseModel):
     source: str | None = None
     """A GGUF file or repo, or a Llama safetensors folder or repo. None chooses by hardware."""
     threads: int | None = Field(default=None, ge=1, le=512)
-    """None leaves it to llama.cpp, which takes the physical cores."""
+    """None takes the physical cores, up to eight."""
     gpu_layers: int | None = Field(default=None, ge=0, le=9999)
     """None puts as many on the GPU as fit; 0 keeps to the CPU."""
     folder: Path | None = None

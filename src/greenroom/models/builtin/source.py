@@ -21,7 +21,7 @@ class HubSource:
 
 
 def parse_source(text: str) -> Path | HubSource:
-    path = Path(text).expanduser()
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's raises on an unknown user.
     if os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that no file can have.
         return path.absolute()
     match = _REPO.fullmatch(text)

@@ -32,8 +32,7 @@ def start(
     hardware = detect_hardware(use_gpu=settings.gpu_layers != 0)
     folder = settings.folder or user_cache_path("greenroom", appauthor=False) / "models"
     model = obtain(settings.source, hardware, Library(folder.expanduser(), progress))
-    progress.begin("loading", f"Loading {model.name}.")
-    return model, Server(model.file, model.name, settings, hardware, context_tokens)
+    return model, Server(model.file, model.name, settings, hardware, context_tokens, progress)
 
 
 def obtain(source: str | None, hardware: Hardware, library: Library) -> Obtained:
