@@ -18,6 +18,8 @@ from greenroom.worldbook.timers import Running, Timers
 Books = Mapping[str, BookIndex]
 """By id. Between entries of equal order, the earlier book's is the more important."""
 
+OLDEST_SEARCHED = 100
+"""How far back minimum activations look, unless the settings say."""
 NOTE_DEPTH = 4
 """Where the author's note sits, and so the entries at its top and bottom."""
 
@@ -45,7 +47,7 @@ def activate(
 
 
 def _deepest_search(settings: LoreSettings) -> int:
-    return settings.min_activations_max_depth or MAX_SCAN_DEPTH
+    return settings.min_activations_max_depth or OLDEST_SEARCHED
 
 
 def _precedence(candidate: Candidate) -> tuple[bool, float, int, int]:
@@ -88,7 +90,8 @@ class Selection:
                 for uid in uids:
                     self._notes.add(index.book.name, index.entry(uid), skipped(cause))
         # Of two entries with the same place and order, the one chosen first comes last.
-        ordered = sorted(list(self.fired)[::-1], key=lambda one: _place_in_prompt(one.rule.entry))
+        ordered = list(reversed(self.fired))
+        ordered.sort(key=lambda one: _place_in_prompt(one.rule.entry))
         placed = [self.fired[one] for one in ordered if one not in self.held]
         dropped = [
             Dropped(*one.id, one.rule.entry.title, self.held[one])

@@ -160,7 +160,7 @@ class LoreSettings(_Value):
     min_activations: Count = 0
     """Scan older messages, one at a time, until this many entries have fired."""
     min_activations_max_depth: ScanDepth = 0
-    """0 is as far as any scan goes."""
+    """0 stands for 100 messages."""
     group_scoring: bool = False
     budget_share: Annotated[float, Field(ge=0, le=1)] = 0.25
     budget_cap: Count = 0

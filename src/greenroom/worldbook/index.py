@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
-from ahocorasick_rs import AhoCorasick, Implementation
+from ahocorasick_rs import AhoCorasick
 
 from greenroom.cards.code import strip_code
 from greenroom.worldbook.book import Book, CardText, Entry, Logic, When
@@ -15,6 +15,9 @@ from greenroom.worldbook.words import fold, tidy
 MAX_REGEX_CHARACTERS = 300_000
 """In all the regex keys of one book."""
 
+# Together these bound the matches of one search, even for keys such as "a", "aa", "aaa".
+_NEEDLE = 32
+_WINDOW = 16_384
 _UNDECORATED = Decorators()
 
 
@@ -23,14 +26,14 @@ class Needles:
 
     def __init__(self, owners: dict[str, list[int]]) -> None:
         self.owners = owners
-        self._texts = list(owners)
-        self._automaton = AhoCorasick(
-            self._texts, store_patterns=False, implementation=Implementation.NoncontiguousNFA
-        )
+        self._automaton = AhoCorasick(list(owners), store_patterns=True)
 
-    def find(self, folded: str) -> list[str]:
-        matches = self._automaton.find_matches_as_indexes(folded, overlapping=True)
-        return [self._texts[number] for number in {match[0] for match in matches}]
+    def find(self, folded: str) -> set[str]:
+        found: set[str] = set()
+        for start in range(0, len(folded), _WINDOW):
+            window = folded[start : start + _WINDOW + _NEEDLE]
+            found.update(self._automaton.find_matches_as_strings(window, overlapping=True))
+        return found
 
 
 class Rule:
@@ -150,21 +153,21 @@ class BookIndex:
         needles = [fold(tidy(name).strip()) for name in names]
         if needles and all(needles):
             for needle in needles:
-                self._by_scene[needle].append(entry.uid)
+                self._by_scene[needle[:_NEEDLE]].append(entry.uid)
         else:
             self.always.append(entry.uid)
 
     def _add_key(self, written: str, uid: int) -> None:
         if is_plain(written):
             if needle := fold(tidy(written).strip()):
-                self._by_key[needle].append(uid)
+                self._by_key[needle[:_NEEDLE]].append(uid)
             return
         key = self.read_key(written)
         if key.refusal:
             self.refused[key.refusal].append(uid)
         elif key.needles:
             for needle in key.needles:
-                self._by_key[needle].append(uid)
+                self._by_key[needle[:_NEEDLE]].append(uid)
         elif key.has_macros:
             self.by_macro_key[written].append(uid)
         else:

@@ -18,6 +18,8 @@ from greenroom.worldbook.words import fold, has_word, tidy
 _MARKER = "\x01"
 """Opens each passage in the text that a regex sees. Authors use it to tell who spoke."""
 
+_LONG_RECURSION = 100
+
 _CARD_TEXTS: dict[CardText, Callable[[Macros], str | None]] = {
     "persona": lambda macros: macros.persona,
     "description": lambda macros: macros.card.description if macros.card else None,
@@ -80,16 +82,21 @@ class View:
     """The passages that the entries with the same settings see. It only grows."""
 
     passages: list[Passage]
-    _joined: tuple[int, str] = (-1, "")
+    messages_seen: int = 0
+    lore_seen: int = 0
+    _joined: tuple[list[Passage], str] = ([], "")
     _searched: dict[tuple[str, bool, bool], tuple[int, Passage | None]] = field(
         default_factory=dict
     )
 
-    def joined(self) -> str:
-        if self._joined[0] != len(self.passages):
-            text = "\n".join(_MARKER + passage.text for passage in self.passages)
-            self._joined = (len(self.passages), text)
-        return self._joined[1]
+    def joined(self) -> tuple[list[Passage], str]:
+        """As a regex sees them: messages from the newest, the card's texts, then lore."""
+        if len(self._joined[0]) != len(self.passages):
+            ordered = sorted(
+                self.passages, key=lambda one: (bool(one.entry), one.where != "message")
+            )
+            self._joined = (ordered, "\n".join(_MARKER + passage.text for passage in ordered))
+        return self._joined
 
     def find(self, text: str, *, case_sensitive: bool, whole_words: bool) -> Passage | None:
         """Goes on from where the last search for the same thing stopped."""
@@ -97,13 +104,13 @@ class View:
         search = (wanted, case_sensitive, whole_words)
         done, found = self._searched.get(search, (0, None))
         if found is None:
-            # From the end, where the passage that woke the entry usually is.
-            for passage in reversed(self.passages[done:]):
+            fresh = self.passages[done:]
+            # In a long recursion, the newest lore is what woke the entry.
+            for passage in fresh[::-1] if self.lore_seen > _LONG_RECURSION else fresh:
                 body = passage.text if case_sensitive else passage.folded
                 if wanted in body and (not whole_words or has_word(body, wanted)):
                     found = passage
-                    if passage.entry:
-                        break
+                    break
             self._searched[search] = (len(self.passages), found)
         return found
 
@@ -119,7 +126,7 @@ class Matcher:
         self._allowance = Allowance()
         self._messages: list[Passage] = []
         self._card: dict[CardText, Passage] = {}
-        self._views: dict[tuple[int, tuple[CardText, ...], bool], tuple[View, int]] = {}
+        self._views: dict[tuple[object, ...], View] = {}
         self._filled: dict[str, Key] = {}
         self._results: dict[tuple[Pattern, View], tuple[int, Passage | None]] = {}
 
@@ -145,15 +152,17 @@ class Matcher:
         entry, index = candidate.rule.entry, candidate.index
         depth = self.book_depth(index) if entry.scan_depth is None else entry.scan_depth
         with_lore = self.sees_lore and index.book.recursive is not False
-        name = (depth, entry.also_scan, with_lore)
-        if name in self._views:
-            view, lore_seen = self._views[name]
-        else:
+        name = (entry.scan_depth, index.book.scan_depth, entry.also_scan, with_lore)
+        if (view := self._views.get(name)) is None:
             card = [self.card_text(text) for text in get_args(CardText) if text in entry.also_scan]
-            view, lore_seen = View(self.messages(depth) + [text for text in card if text.text]), 0
+            passages = self.messages(depth) + [text for text in card if text.text]
+            view = self._views[name] = View(passages, messages_seen=depth)
+        if view.messages_seen < depth:
+            view.passages += self.messages(depth)[view.messages_seen :]
+            view.messages_seen = depth
         if with_lore:
-            view.passages += self.lore[lore_seen:]
-        self._views[name] = (view, len(self.lore))
+            view.passages += self.lore[view.lore_seen :]
+            view.lore_seen = len(self.lore)
         return view
 
     def fill(self, key: Key) -> Key:
@@ -216,8 +225,9 @@ class Matcher:
                 raise PatternRefused(key.refusal)
             size, found = self._results.get((key.pattern, view), (0, None))
             if size != len(view.passages):
-                head = self._allowance.search(key.pattern, view.joined())
-                found = None if head is None else view.passages[max(head.count(_MARKER) - 1, 0)]
+                passages, text = view.joined()
+                head = self._allowance.search(key.pattern, text)
+                found = None if head is None else passages[max(head.count(_MARKER) - 1, 0)]
                 self._results[key.pattern, view] = (len(view.passages), found)
             return found
         except PatternRefused as error:

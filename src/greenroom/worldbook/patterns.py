@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from time import perf_counter
+from time import thread_time
 from typing import TypeVar
 
 import regex
@@ -124,8 +124,8 @@ class Allowance:
     def _spend(self, purpose: str, work: Callable[[], _T]) -> _T:
         if self._seconds[purpose] <= 0:
             raise PatternRefused("this turn's time for regexes ran out")
-        start = perf_counter()
+        start = thread_time()
         try:
             return work()
         finally:
-            self._seconds[purpose] -= perf_counter() - start
+            self._seconds[purpose] -= thread_time() - start

@@ -9,7 +9,7 @@ import regex
 _UNSPACED_SCRIPTS = "Han Hiragana Katakana Bopomofo Hangul Thai Lao Khmer Myanmar Tibetan"
 _UNSPACED_SET = "".join(rf"\p{{sc={script}}}" for script in _UNSPACED_SCRIPTS.split()) + "ーｰﾞﾟ"
 _UNSPACED = regex.compile(f"[{_UNSPACED_SET}]")
-_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}\p{{Nd}}_]--[{_UNSPACED_SET}\ufe00-\ufe0f]]")
+_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}\p{{Nd}}_]--[{_UNSPACED_SET}\ufe00-\ufe0f]]+")
 
 
 def tidy(text: str) -> str:
@@ -39,5 +39,6 @@ def has_word(text: str, key: str) -> bool:
         joined_before = guard_start and _in_word(text[start - 1 : start] if start else "")
         if not joined_before and not (guard_end and _in_word(text[end : end + 1])):
             return True
-        start = text.find(key, start + 1)
+        rest_of_word = _WORD.match(text, start) if guard_start else None
+        start = text.find(key, rest_of_word.end() if rest_of_word else start + 1)
     return False
