@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -46,7 +46,7 @@ class BaseTask:
 
     def render(self, /, **values: Any) -> Request:
         """Values are data: nothing in them is read as a template."""
-        system, user = (part.render(values).strip() for part in _templates(self.prompt))
+        system, user = (part.render(values).strip() for part in self._templates)
         return Request(
             purpose=self.name,
             system=system,
@@ -55,6 +55,10 @@ class BaseTask:
             samplers=Samplers(temperature=self.temperature),
             reasoning=False,
         )
+
+    @cached_property
+    def _templates(self) -> "list[Template]":
+        return _compile(self.prompt)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,8 +158,7 @@ class Helper:
         )
 
 
-@cache
-def _templates(prompt: Traversable) -> "list[Template]":
+def _compile(prompt: Traversable) -> "list[Template]":
     from jinja2 import Environment, StrictUndefined
 
     parts = _USER_PART.split(prompt.read_text(encoding="utf-8-sig"))

@@ -25,7 +25,7 @@ class Discovered:
     window: int | None
     profile: Profile
     settled: bool
-    """False where the server was too busy to say, so that it is worth asking again."""
+    """False where the server could not say yet, so that it is worth asking again."""
 
 
 class Survey:
@@ -85,7 +85,9 @@ async def discover(survey: Survey, endpoint: Endpoint, provider: str | None) -> 
         raise survey.failures[0]
     told = window is not None or not profile.window_at
     busy = any(e.retryable or isinstance(e, ModelUnreachable) for e in survey.failures)
-    return Discovered(name, window or profile.window, profile, bool(known and told) or not busy)
+    # A local server may not know the window until it has loaded the model.
+    settled = bool(known and told) or not (busy or profile.local)
+    return Discovered(name, window or profile.window, profile, settled)
 
 
 async def _recognise(survey: Survey) -> str | None:

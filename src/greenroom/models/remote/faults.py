@@ -18,7 +18,8 @@ _CHARACTERS_QUOTED = 300
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|(prompt|input) (is )?too long"
     r"|maximum context length|maximum number of tokens allowed|maximum model length"
-    r"|(exceed|greater than|longer than|overflow)[^.]{0,60}context|context[^.]{0,40}(exceed|overflow)",
+    r"|(exceed|greater than|longer than|overflow)[^.]{0,60}context"
+    r"|context[^.]{0,40}(exceed|overflow)",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
@@ -30,6 +31,7 @@ _PROMPT_TOKENS = re.compile(
 )
 _BAD_KEY = re.compile(r"api.key.(not.valid|invalid)|(valid|incorrect) api.key", re.IGNORECASE)
 _NO_CREDIT = re.compile(r"insufficient.(quota|balance|credits)|credit balance", re.IGNORECASE)
+_NOT_THE_KEY = re.compile(r"moderation|flagged|region|country", re.IGNORECASE)
 _BUSY = re.compile(r"rate.limit", re.IGNORECASE)
 
 
@@ -64,7 +66,7 @@ def explain(
         when = f"in {math.ceil(wait)} seconds" if wait else "shortly"
         message = f"{server} is limiting the rate of requests. Try again {when}.{said}"
         return RateLimited(message, retryable=True, retry_after=wait)
-    if status in (401, 403) or _BAD_KEY.search(body):
+    if status == 401 or (status == 403 and not _NOT_THE_KEY.search(body)) or _BAD_KEY.search(body):
         fault = "refused the key" if address.authorization else "needs a key"
         return KeyRefused(f"{server} {fault}. Set GREENROOM_MODEL_KEY to a valid one.{said}")
     if _OVERFLOW.search(body):

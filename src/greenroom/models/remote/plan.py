@@ -7,7 +7,7 @@ from typing import Any
 
 from greenroom.models.remote.discovery import Discovered
 from greenroom.models.remote.profiles import Profile
-from greenroom.models.remote.schemas import closed
+from greenroom.models.remote.schemas import closed, for_grammar
 from greenroom.models.request import PromptMessage, Request
 from greenroom.models.tokens import estimate_tokens
 
@@ -96,7 +96,9 @@ def make_plan(request: Request, found: Discovered, profile: Profile, *, reasonin
 def _enforced_schema(request: Request, profile: Profile) -> Mapping[str, Any] | None:
     if request.schema is None or profile.structured in ("json_object", "none"):
         return None
-    return closed(request.schema) if profile.structured == "closed_schema" else request.schema
+    if profile.structured == "closed_schema":
+        return closed(request.schema)
+    return for_grammar(request.schema) if profile.structured == "grammar" else request.schema
 
 
 def _thinking_room(request: Request, found: Discovered, profile: Profile) -> int:

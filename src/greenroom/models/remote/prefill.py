@@ -1,7 +1,6 @@
 """Takes a repeated prefill off an answer. Some llama.cpp builds send it back, and others don't."""
 
 from dataclasses import replace
-from os.path import commonprefix
 
 from greenroom.models.provider import Chunk
 
@@ -23,4 +22,6 @@ class EchoFilter:
         self._held = None
         if self._sent and start.startswith(self._sent):
             text = start[len(self._sent) :]
-        return replace(chunk, content=text[len(commonprefix([text, self._unsent_space])) :])
+        for space in self._unsent_space:
+            text = text.removeprefix(space)
+        return replace(chunk, content=text)

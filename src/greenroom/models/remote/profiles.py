@@ -58,7 +58,7 @@ class Profile(BaseModel):
     body: dict[str, Any] = {}
     """Added to every chat request."""
 
-    structured: Literal["schema", "closed_schema", "json_object", "none"] = "schema"
+    structured: Literal["schema", "closed_schema", "grammar", "json_object", "none"] = "schema"
     schema_in_prompt: bool = False
     """Also describe the schema in the prompt, since the server may ignore the field."""
 

@@ -1,4 +1,4 @@
-"""Rewrites a JSON Schema into the subset that hosted providers enforce."""
+"""Rewrites a JSON Schema into the subsets that providers enforce."""
 
 import json
 from collections.abc import Mapping
@@ -6,10 +6,26 @@ from typing import Any
 
 _KEPT = frozenset(["type", "enum", "const", "description"])
 _DROPPED = frozenset(["title", "default", "discriminator", "required", "additionalProperties"])
+_LONGEST_REPEAT = 1000
+_REPEATS = frozenset(["maxLength", "minLength", "maxItems", "minItems"])
 
 
 class _Open(Exception):
     """The schema allows any key or any value somewhere, which the subset cannot say."""
+
+
+def for_grammar(schema: Any) -> Any:
+    """Without patterns and long bounds, on which llama.cpp's grammar fails and Ollama crashes."""
+    if isinstance(schema, list):
+        return [for_grammar(part) for part in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    return {
+        key: for_grammar(value)
+        for key, value in schema.items()
+        if not (key == "pattern" and isinstance(value, str))
+        and not (key in _REPEATS and isinstance(value, int) and value > _LONGEST_REPEAT)
+    }
 
 
 def closed(schema: Mapping[str, Any]) -> dict[str, Any] | None:
