@@ -149,6 +149,7 @@ def test_every_field_survives_the_round_trip(write):
 
 def test_unknown_fields_survive_both_exports():
     row = WORLD | {"colour": ["red"], "displayIndex": 4, "extensions": {"tool": {"a": None}}}
+    row["automationId"] = ""
     card = write_character_book(book_of({"entries": [row], "maker": "someone"}))
     assert card["entries"][0]["extensions"]["display_index"] == 4
     world = write_sillytavern(book_of(card))

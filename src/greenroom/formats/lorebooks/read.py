@@ -105,7 +105,7 @@ def _split(row: Row, family: Family) -> tuple[dict[str, tuple[str, Any]], Row]:
     for path, value in given.items():
         if (known := family.names.get(path)) is None:
             rest[path] = value
-        elif value is not None and value != "":
+        elif value is not None and (value != "" or known[0] in KEPT_FIELDS):
             field, rank, _ = known
             if field.ours not in found or rank < family.names[found[field.ours][0]][1]:
                 found[field.ours] = (path, value)
