@@ -1,0 +1,1 @@
+"""Scenarios, the turn, catching up and receipts."""

@@ -1,0 +1,219 @@
+"""One user's characters, worldbooks, personas and presets."""
+
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from greenroom.cards.card import Card, Persona
+from greenroom.errors import Conflict, NotFound, TooLarge
+from greenroom.prompt.authored import Preset
+from greenroom.store import chats, items
+from greenroom.store.database import Store
+from greenroom.store.items import Item
+from greenroom.worldbook import stored
+from greenroom.worldbook.book import MAX_ENTRIES, Book, Entry
+
+T = TypeVar("T", bound=BaseModel)
+
+AVATAR = ""
+"""Its path among an item's files. No file of an archive can have it."""
+
+
+class Shelf(Generic[T]):
+    kind: str
+    holds: type[T]
+
+    def __init__(self, store: Store, owner: str) -> None:
+        self._store, self._owner = store, owner
+
+    async def list(self, *, limit: int | None = None, after: str | None = None) -> list[Item]:
+        """Oldest first. `after` is the id of the last one seen."""
+        return await self._store.read(
+            items.matching, self._owner, self.kind, limit=limit, after=after
+        )
+
+    async def item(self, item_id: str) -> Item:
+        return await self._store.read(self.find, item_id)
+
+    async def get(self, item_id: str) -> T:
+        return await self._store.read(lambda db: self.read(db, self.find(db, item_id)))
+
+    async def create(self, value: T) -> Item:
+        return await self._store.write(self.add, value)
+
+    async def update(self, item_id: str, value: T, *, version: int | None = None) -> Item:
+        """With `version`, it is refused if somebody else has changed the item since."""
+
+        def write(db: sa.Connection) -> Item:
+            item = self.find(db, item_id, lock=True)
+            if version not in (None, item.version):
+                raise Conflict(
+                    f"This {self.kind} is now at version {item.version}, not {version}. Read it "
+                    "again and repeat the change."
+                )
+            self._replace(db, item, value)
+            return self.find(db, item_id)
+
+        return await self._store.write(write)
+
+    async def delete(self, item_id: str) -> None:
+        await self._store.write(lambda db: items.delete(db, self.find(db, item_id)))
+        await self._store.scrub()
+
+    def find(self, db: sa.Connection, item_id: str, *, lock: bool = False) -> Item:
+        return items.get(db, self._owner, self.kind, item_id, lock=lock)
+
+    def where(self, db: sa.Connection, **equal: Any) -> Item | None:
+        """The newest item with those values."""
+        found = items.matching(db, self._owner, self.kind, **equal)
+        return found[-1] if found else None
+
+    def read(self, db: sa.Connection, item: Item) -> T:
+        return self.holds.model_validate_json(items.data(db, item.id))
+
+    def add(self, db: sa.Connection, value: T, digest: str | None = None) -> Item:
+        return items.create(db, self._owner, self.kind, _name(value), _json(value), digest=digest)
+
+    def add_once(self, db: sa.Connection, value: T, digest: str) -> tuple[Item, bool]:
+        """The item that was made from the file with that digest, and whether it is new."""
+        known = self.where(db, digest=digest)
+        return known or self.add(db, value, digest), known is None
+
+    def _replace(self, db: sa.Connection, item: Item, value: T) -> None:
+        items.update(db, item, name=_name(value), data=_json(value))
+
+
+class _WithDefault(Shelf[T]):
+    async def make_default(self, item_id: str | None) -> None:
+        """New chats start with it."""
+
+        def write(db: sa.Connection) -> None:
+            items.make_default(db, self._owner, self.kind, item_id and self.find(db, item_id).id)
+
+        await self._store.write(write)
+
+
+class _WithAvatar(Shelf[T]):
+    async def avatar(self, item_id: str) -> bytes | None:
+        """A PNG."""
+        return await self._store.read(
+            lambda db: items.read_files(db, self.find(db, item_id).id, AVATAR).get(AVATAR)
+        )
+
+    async def set_avatar(self, item_id: str, png: bytes) -> None:
+        def write(db: sa.Connection) -> None:
+            item = self.find(db, item_id, lock=True)
+            items.put_files(db, self._owner, item.id, {AVATAR: png})
+            items.update(db, item)
+
+        await self._store.write(write)
+
+
+class Personas(_WithDefault[Persona], _WithAvatar[Persona]):
+    kind, holds = "persona", Persona
+
+
+class Presets(_WithDefault[Preset]):
+    kind, holds = "preset", Preset
+
+
+class Characters(_WithAvatar[Card]):
+    kind, holds = "character", Card
+
+    async def set_book(self, item_id: str, book_id: str | None) -> Item:
+        """The book that every chat with this character uses."""
+
+        def write(db: sa.Connection) -> Item:
+            book = book_id and items.get(db, self._owner, stored.KIND, book_id).id
+            items.update(db, self.find(db, item_id, lock=True), book_id=book)
+            return self.find(db, item_id)
+
+        return await self._store.write(write)
+
+    async def delete(self, item_id: str) -> None:
+        """Its book stays in the library."""
+
+        def write(db: sa.Connection) -> None:
+            item = self.find(db, item_id, lock=True)
+            if chats.newest(db, self._owner, 1, None, item.id):
+                raise Conflict(f"{item.name} still has chats. Delete those first.")
+            items.delete(db, item)
+
+        await self._store.write(write)
+        await self._store.scrub()
+
+
+class Worldbooks(Shelf[Book]):
+    kind, holds = stored.KIND, Book
+
+    async def entries(
+        self, book_id: str, *, offset: int = 0, limit: int | None = None
+    ) -> tuple[Entry, ...]:
+        def read(db: sa.Connection) -> tuple[Entry, ...]:
+            rows = items.read_entries(db, self.find(db, book_id).id, offset=offset, limit=limit)
+            return stored.parse_entries(rows)
+
+        return await self._store.read(read)
+
+    async def entry(self, book_id: str, uid: int) -> Entry:
+        rows = await self._store.read(
+            lambda db: items.read_entries(db, self.find(db, book_id).id, uid=uid)
+        )
+        if not rows:
+            raise _no_entry(uid)
+        return stored.parse_entries(rows)[0]
+
+    async def put_entry(self, book_id: str, entry: Entry, *, new: bool = False) -> Entry:
+        """Replaces the entry with that uid, or adds it. A `new` one is given an unused uid."""
+
+        def write(db: sa.Connection) -> Entry:
+            book = self.find(db, book_id, lock=True)
+            uid = items.unused_uid(db, book.id) if new else entry.uid
+            kept = entry.model_copy(update={"uid": uid})
+            items.put_entry(db, self._owner, book.id, uid, stored.entry_json(kept))
+            if items.count_entries(db, book.id) > MAX_ENTRIES:
+                raise TooLarge(f"A book holds {MAX_ENTRIES:,} entries at most. Start another book.")
+            items.update(db, book)
+            return kept
+
+        return await self._store.write(write)
+
+    async def delete_entry(self, book_id: str, uid: int) -> None:
+        def write(db: sa.Connection) -> None:
+            book = self.find(db, book_id, lock=True)
+            if not items.delete_entry(db, book.id, uid):
+                raise _no_entry(uid)
+            items.update(db, book)
+
+        await self._store.write(write)
+
+    def read(self, db: sa.Connection, item: Item) -> Book:
+        return stored.read_book(db, item.id)
+
+    def add(self, db: sa.Connection, value: Book, digest: str | None = None) -> Item:
+        return stored.create_book(db, self._owner, value, digest)
+
+    def _replace(self, db: sa.Connection, item: Item, value: Book) -> None:
+        items.update(db, item, name=value.name, data=stored.header_json(value))
+        stored.write_entries(db, self._owner, item.id, value)
+
+
+class Library:
+    def __init__(self, store: Store, owner: str) -> None:
+        self.characters = Characters(store, owner)
+        self.worldbooks = Worldbooks(store, owner)
+        self.personas = Personas(store, owner)
+        self.presets = Presets(store, owner)
+
+
+def _name(value: BaseModel) -> str:
+    return str(value.model_dump(include={"name"})["name"])
+
+
+def _json(value: BaseModel) -> str:
+    return value.model_dump_json(exclude_defaults=True)
+
+
+def _no_entry(uid: int) -> NotFound:
+    return NotFound(f"This book has no entry {uid}. List its entries for their uids.")

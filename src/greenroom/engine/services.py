@@ -1,0 +1,76 @@
+"""What every chat of one engine shares."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import sqlalchemy as sa
+
+from greenroom.cards.card import Card
+from greenroom.engine.connecting import Models
+from greenroom.engine.gates import Gates
+from greenroom.engine.scenarios import Scenarios
+from greenroom.engine.settings import Settings
+from greenroom.errors import CapReached
+from greenroom.models.response import Call
+from greenroom.models.tasks import Helper
+from greenroom.prompt.authored import Instructions, Preset
+from greenroom.slots.play import Play
+from greenroom.slots.settings import ChatSettings
+from greenroom.store import items, ledger
+from greenroom.store.chats import ChatRow
+from greenroom.store.database import Store
+from greenroom.transcript.messages import Message
+
+_parse_card = lru_cache(maxsize=64)(Card.model_validate_json)
+_parse_preset = lru_cache(maxsize=16)(Preset.model_validate_json)
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    settings: Settings
+    store: Store
+    models: Models
+    scenarios: Scenarios
+    gates: Gates
+
+    def play(
+        self, db: sa.Connection, chat: ChatRow, tip: Message | None, calls: list[Call]
+    ) -> Play:
+        """The chat with its card and books as they are now. Helper calls are added to `calls`."""
+        settings = ChatSettings.model_validate(chat.settings)
+        wanted = filter(None, [chat.character_id, settings.preset, *settings.worldbooks])
+        found = items.by_ids(db, chat.owner, list(wanted))
+        character = found.get(chat.character_id or "")
+        book_ids = list(settings.worldbooks)
+        if character and character.book_id:
+            found |= items.by_ids(db, chat.owner, [character.book_id])
+            book_ids.insert(0, character.book_id)
+        preset = found.get(settings.preset or "")
+        return Play(
+            chat=chat,
+            settings=settings,
+            card=_parse_card(items.data(db, character.id))
+            if character
+            else Card(name=chat.character_name),
+            preset=_parse_preset(items.data(db, preset.id)) if preset else Instructions(),
+            books=tuple(found[book] for book in dict.fromkeys(book_ids) if book in found),
+            tip=tip,
+            helper=Helper(self.models.helper, calls.append),
+            store=self.store,
+            actor=self.models.actor,
+            budget_tokens=self.settings.budget_tokens,
+            reply_tokens=self.settings.reply_tokens,
+        )
+
+    async def check_daily_cap(self, owner: str) -> None:
+        cap = self.settings.daily_tokens
+        if cap is None:
+            return
+        midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+        spent = await self.store.read(ledger.tokens_since, owner, midnight.timestamp())
+        if spent >= cap:
+            raise CapReached(
+                f"Today's model calls have used {spent:,} tokens, and the daily cap is {cap:,}. "
+                "Raise GREENROOM_DAILY_TOKENS, or wait until midnight UTC."
+            )

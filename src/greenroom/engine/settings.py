@@ -1,0 +1,124 @@
+"""Settings: the environment, over `settings.toml` in the home folder, over defaults."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+
+from greenroom.engine.validation import explain
+from greenroom.errors import SetupError
+from greenroom.models.builtin import BuiltinSettings
+from greenroom.models.endpoint import Endpoint
+from greenroom.models.model import Recovery
+from greenroom.prompt.budget import DEFAULT_BUDGET_TOKENS
+
+SETTINGS_FILE = "settings.toml"
+
+VARIABLES = {
+    "GREENROOM_DATABASE_URL": ("database_url",),
+    "GREENROOM_TOKEN": ("token",),
+    "GREENROOM_MODEL_URL": ("model", "url"),
+    "GREENROOM_MODEL_KEY": ("model", "key"),
+    "GREENROOM_MODEL_PROVIDER": ("model", "provider"),
+    "GREENROOM_MODEL": ("model", "name"),
+    "GREENROOM_HELPER_MODEL": ("helper_model", "name"),
+    "GREENROOM_CONTEXT_TOKENS": ("model", "context_tokens"),
+    "GREENROOM_REPLY_TOKENS": ("reply_tokens",),
+    "GREENROOM_BUDGET_TOKENS": ("budget_tokens",),
+    "GREENROOM_DAILY_TOKENS": ("daily_tokens",),
+    "GREENROOM_SCENARIO": ("scenario",),
+}
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, use_attribute_docstrings=True
+    )
+
+    home: Path
+    """The folder for data and settings."""
+    database_url: SecretStr | None = None
+    """A PostgreSQL URL. SQLite in the home folder where unset."""
+    token: SecretStr | None = None
+    """The owner's API token. Generated and stored in the home folder where unset."""
+    allowed_hosts: tuple[str, ...] = ()
+    """Host names that the server answers to, beyond localhost and IP addresses."""
+
+    model: Endpoint = Endpoint()
+    """The Actor's model. The built-in one where it has no `url` or `provider`."""
+    helper_model: Endpoint | None = None
+    """The helpers' model. With only a `name`, it is on the Actor's server."""
+    fallback_model: Endpoint | None = None
+    """Takes over when the Actor's model fails."""
+    recovery: Recovery = Recovery()
+    """Retries and deadlines."""
+    builtin: BuiltinSettings = BuiltinSettings()
+    """The built-in model."""
+
+    reply_tokens: int | None = Field(default=None, gt=0)
+    """The reply's allowance. Where unset, 700, or a quarter of a small window."""
+    budget_tokens: int = Field(default=DEFAULT_BUDGET_TOKENS, ge=512)
+    """Prompt and reply together stay within this, however large the window is."""
+    daily_tokens: int | None = Field(default=None, ge=0)
+    """No model is called once this many tokens have been spent since midnight UTC."""
+    backfill_calls: int = Field(default=16, ge=0)
+    """The helper calls that an imported chat may spend on its past without confirmation."""
+    settle_seconds: float = Field(default=3, ge=0)
+    """How long a reply stays selected before helpers start on it."""
+    scenario: str = "agentic-worldbook"
+    """For new chats."""
+
+    @classmethod
+    def load(
+        cls, home: Path | str | None = None, environment: Mapping[str, str] = os.environ
+    ) -> "Settings":
+        folder = Path(home or environment.get("GREENROOM_HOME") or _usual_home()).expanduser()
+        values = _read_file(folder / SETTINGS_FILE)
+        given = {name: environment[name] for name in VARIABLES if environment.get(name, "").strip()}
+        _forget_other_server(values, given)
+        for name, value in given.items():
+            *table, key = VARIABLES[name]
+            (values.setdefault(table[0], {}) if table else values)[key] = value.strip()
+        try:
+            return cls.model_validate({**values, "home": folder})
+        except ValidationError as error:
+            names = {".".join(VARIABLES[name]): name for name in given}
+            raise SetupError(
+                f"A setting is wrong: {explain(error, names)}. Correct it in the environment or "
+                f"in {folder / SETTINGS_FILE}."
+            ) from None
+
+
+def _usual_home() -> Path:
+    return user_data_path("greenroom", appauthor=False)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise SetupError(f"{path} cannot be read: {error}. Save it as UTF-8 TOML.") from None
+    for table in ("model", "helper_model"):
+        if isinstance(values.get(table), str):
+            values[table] = {"name": values[table]}
+        elif not isinstance(values.get(table, {}), dict):
+            raise SetupError(f"In {path}, {table} must be a table: [{table}].")
+    return values
+
+
+def _forget_other_server(values: dict[str, Any], given: Mapping[str, str]) -> None:
+    """A key that the file holds for one server must not go to the one in the environment."""
+    stored = values.get("model", {})
+    for variable, field in (
+        ("GREENROOM_MODEL_URL", "url"),
+        ("GREENROOM_MODEL_PROVIDER", "provider"),
+    ):
+        names_a_server = "url" in stored or "provider" in stored
+        if variable in given and names_a_server and given[variable] != stored.get(field):
+            values["model"] = {}

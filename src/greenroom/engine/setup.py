@@ -1,0 +1,135 @@
+"""Making a chat, and changing its settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from greenroom.cards.code import strip_code
+from greenroom.engine.library import Library
+from greenroom.engine.preparing import VARIABLES
+from greenroom.engine.services import Services
+from greenroom.engine.validation import validated
+from greenroom.slots.settings import ChatSettings
+from greenroom.store import chats, messages, records, tree
+from greenroom.store.chats import ChatRow
+from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS, NewMessage, Swipes
+from greenroom.transcript.records import piece
+from greenroom.worldbook.book import LoreSettings
+
+MAX_TITLE_CHARACTERS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class ChatSetup:
+    services: Services
+    library: Library
+    owner: str
+
+    def start(
+        self, db: sa.Connection, character_id: str, title: str | None, chosen: Mapping[str, Any]
+    ) -> ChatRow:
+        character = self.library.characters.find(db, character_id)
+        chat = ChatRow(
+            owner=self.owner,
+            title=_title(title or character.name),
+            character_id=character.id,
+            character_name=character.name,
+            settings=self.first_settings(db, chosen),
+        )
+        chats.create(db, chat)
+        self._greet(db, chat)
+        return chat
+
+    def first_settings(self, db: sa.Connection, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        persona = self.library.personas.where(db, is_default=True)
+        preset = self.library.presets.where(db, is_default=True)
+        usual = {
+            "scenario": self.services.settings.scenario,
+            "persona": persona.id if persona else {},
+            "preset": preset.id if preset else None,
+        }
+        return self._checked(db, {}, {**usual, **chosen})
+
+    def change(
+        self, db: sa.Connection, chat_id: str, title: str | None, chosen: Mapping[str, Any]
+    ) -> ChatRow:
+        chat = chats.get(db, self.owner, chat_id, lock=True)
+        before, chosen = chat.settings, dict(chosen)
+        if "character" in chosen:
+            character = self.library.characters.find(db, chosen.pop("character"))
+            chats.update(db, chat, character_id=character.id, character_name=character.name)
+        settings = self._checked(db, before, chosen)
+        chats.update(db, chat, settings=settings, title=_title(title or chat.title), behind=True)
+        if settings["scenario"] != before["scenario"]:
+            self.mark_backlog(db, chat)
+        if settings.get("persona") != before.get("persona") and self._only_greeted(db, chat):
+            self._greet_again(db, chat)
+        return chat
+
+    def mark_backlog(self, db: sa.Connection, chat: ChatRow) -> None:
+        """Catching up on all that is there now could be costly, so it gets only an allowance."""
+        if leaf := messages.find(db, chat.id, chat.leaf_id):
+            allowance = max(chat.backfill_calls, self.services.settings.backfill_calls)
+            chats.update(
+                db,
+                chat,
+                backlog_through=leaf.position,
+                backfill_calls=allowance,
+                backfill_confirmed=False,
+            )
+
+    def _checked(
+        self, db: sa.Connection, before: Mapping[str, Any], chosen: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        values = {**before, **chosen}
+        if isinstance(values.get("persona"), str):
+            personas = self.library.personas
+            values["persona"] = personas.read(db, personas.find(db, values["persona"]))
+        settings = validated(ChatSettings, values)
+        lore = validated(LoreSettings, settings.lore).model_dump(exclude_unset=True)
+        if "scenario" in chosen:
+            self.services.scenarios.get(settings.scenario)
+        if "preset" in chosen and settings.preset:
+            self.library.presets.find(db, settings.preset)
+        for book in set(settings.worldbooks) - set(before.get("worldbooks", ())):
+            self.library.worldbooks.find(db, book)
+        checked = settings.model_copy(update={"lore": lore})
+        return checked.model_dump(mode="json", exclude_defaults=True)
+
+    def _greetings(
+        self, db: sa.Connection, chat: ChatRow
+    ) -> list[tuple[NewMessage, dict[str, str]]]:
+        """Each with the variables that it sets. They are expanded now, and never again."""
+        play = self.services.play(db, chat, None, [])
+        greetings = []
+        for greeting in play.card.greetings:
+            macros = play.macros(chat.created)
+            if text := macros.expand(strip_code(greeting)).strip()[:MAX_MESSAGE_CHARACTERS]:
+                greetings.append(
+                    (NewMessage("assistant", play.card.speaker, text), macros.variables)
+                )
+        return greetings
+
+    def _greet(self, db: sa.Connection, chat: ChatRow) -> None:
+        if greetings := self._greetings(db, chat):
+            tree.extend(db, chat, [Swipes(tuple(message for message, _ in greetings))])
+            stored = zip(messages.children(db, chat.id, None), greetings, strict=True)
+            variables = [piece(VARIABLES, message, set_) for message, (_, set_) in stored if set_]
+            records.save(db, chat, variables, chat.edits)
+
+    def _only_greeted(self, db: sa.Connection, chat: ChatRow) -> bool:
+        untouched = not (chat.started or chat.edits or chat.digest or chat.forked_from)
+        return untouched and chat.numbered == len(messages.children(db, chat.id, None))
+
+    def _greet_again(self, db: sa.Connection, chat: ChatRow) -> None:
+        """A greeting that nobody has answered should call the player by their new name."""
+        old, new = messages.children(db, chat.id, None), self._greetings(db, chat)
+        if len(old) == len(new):
+            for message, (greeting, _) in zip(old, new, strict=True):
+                tree.amend(db, chat, message.id, text=greeting.text)
+
+
+def _title(title: str) -> str:
+    return " ".join(title.encode(errors="replace").decode().split())[:MAX_TITLE_CHARACTERS]

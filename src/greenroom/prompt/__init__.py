@@ -1,0 +1,1 @@
+"""The Actor's prompt: its sections, its budget and its layout."""

@@ -1,0 +1,84 @@
+"""How many tokens a prompt may have, and how they are counted."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from pydantic import BaseModel, ConfigDict
+
+from greenroom.errors import ContextOverflow
+from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.sections import Section
+from greenroom.transcript.messages import Message
+
+DEFAULT_BUDGET_TOKENS = 16_384
+DEFAULT_REPLY_TOKENS = 700
+FRAME_TOKENS = 5
+"""What a chat template spends around each message."""
+
+_ROOM_BESIDE_A_LARGE_CARD = 6_000
+_SAFETY = 1.05
+# Outside this range a provider's count is of something else, such as only the uncached part.
+_PLAUSIBLE_SCALES = (0.45, 4.0)
+_LEAST_TOKENS_TO_LEARN_FROM = 100
+
+
+class Calibration(BaseModel):
+    """What one model has shown about a chat's size."""
+
+    model_config = ConfigDict(frozen=True)
+
+    model: str
+    scale: float = 1.0
+    """Its count of tokens over our estimate."""
+    window: int | None = None
+    """A smaller window than it declared, learned from an overflow."""
+
+    def counted(self, estimated: int, actual: int) -> "Calibration":
+        least, most = _PLAUSIBLE_SCALES
+        if estimated < _LEAST_TOKENS_TO_LEARN_FROM or not least <= actual / estimated <= most:
+            return self
+        return self.model_copy(update={"scale": round(actual / estimated * _SAFETY, 3)})
+
+    def overflowed(self, error: ContextOverflow, estimated: int, reply: int) -> "Calibration":
+        """There is one retry, so where the provider's numbers do not explain it, cut deep."""
+        learned = self.counted(estimated, error.prompt_tokens or 0)
+        needed = int(estimated * learned.scale) + reply
+        if error.window and error.prompt_tokens and needed > error.window:
+            window = error.window
+        else:
+            window = min(int((needed - reply) * 0.7) + reply, error.window or needed)
+        return learned.model_copy(update={"window": window})
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    window: int | None
+    """None where the provider does not say."""
+    reply: int
+    prompt: int
+    """What a prompt is held to. Only the card and the newest message may take it further."""
+    scale: float = 1.0
+
+    @classmethod
+    def of(cls, window: int | None, reply: int | None, preferred: int, scale: float) -> "Budget":
+        size = min(window or preferred, preferred)
+        reply = reply or min(DEFAULT_REPLY_TOKENS, size // 4)
+        budget = cls(window, reply, max(preferred - reply, preferred // 2), scale)
+        return replace(budget, prompt=int(min(budget.prompt, budget.limit)))
+
+    @property
+    def limit(self) -> float:
+        """What no prompt may exceed."""
+        return self.window - self.reply if self.window else math.inf
+
+    def with_room_for(self, fixed_tokens: int) -> "Budget":
+        """A card that would crowd out the history gets more, as far as the window allows."""
+        room = min(_ROOM_BESIDE_A_LARGE_CARD, self.prompt // 2)
+        return replace(self, prompt=int(min(max(self.prompt, fixed_tokens + room), self.limit)))
+
+    def tokens(self, text: str) -> int:
+        return math.ceil(estimate_tokens(text) * self.scale)
+
+    def size(self, parts: Iterable[Section | Message]) -> int:
+        return sum(self.tokens(part.text) + FRAME_TOKENS for part in parts if part.text)

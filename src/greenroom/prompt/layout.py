@@ -1,0 +1,62 @@
+"""Sections and history, laid out so that each prompt repeats the last one up to its tail."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from greenroom.models.request import PromptMessage
+from greenroom.prompt.sections import Section, Slot
+from greenroom.transcript.messages import Message
+
+FENCE = "backstage"
+_FENCE_TAG = re.compile(rf"<(/?{FENCE})", re.IGNORECASE)
+_OPENING = "(The scene begins.)"
+_GO_ON = "(Go on.)"
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    system: str
+    messages: tuple[PromptMessage, ...]
+
+
+def in_order(sections: Iterable[Section]) -> list[Section]:
+    """Sorted by slot, without the empty ones, and with neighbours of one name and place joined."""
+    ordered = sorted((section for section in sections if section.text), key=lambda s: s.slot)
+    joined = []
+    for _, run in groupby(ordered, lambda s: (s.name, s.slot, s.depth, s.role, s.covers)):
+        parts = list(run)
+        joined.append(replace(parts[0], text=_paragraphs(parts)))
+    return joined
+
+
+def lay_out(
+    sections: Sequence[Section], history: Sequence[Message], *, name_speakers: bool = False
+) -> Prompt:
+    """`sections` come from `in_order`. The messages start and end on the user."""
+    messages = [
+        PromptMessage(m.role, f"{m.name}: {m.text}" if name_speakers else m.text)
+        for m in history
+        if m.text
+    ]
+    length = len(messages)
+    inserts = [section for section in sections if section.slot == Slot.HISTORY]
+    for section in reversed(sorted(inserts, key=lambda section: -section.depth)):  # noqa: C413
+        messages.insert(max(length - section.depth, 0), PromptMessage(section.role, section.text))
+
+    if summary := _paragraphs(s for s in sections if s.slot == Slot.SUMMARY):
+        messages.insert(0, PromptMessage("user", summary))
+    elif not messages or messages[0].role != "user":
+        messages.insert(0, PromptMessage("user", _OPENING))
+    if messages[-1].role != "user":
+        messages.append(PromptMessage("user", _GO_ON))
+    if tail := _paragraphs(section for section in sections if section.slot.in_tail):
+        # Text inside the fence must not be able to close it.
+        inside = _FENCE_TAG.sub(r"&lt;\1", tail)
+        messages[-1] = replace(messages[-1], tail=f"\n\n<{FENCE}>\n{inside}\n</{FENCE}>")
+    return Prompt(_paragraphs(s for s in sections if s.slot < Slot.SUMMARY), tuple(messages))
+
+
+def _paragraphs(sections: Iterable[Section]) -> str:
+    return "\n\n".join(section.text for section in sections)

@@ -1,0 +1,1 @@
+"""What the engine and its modules share: a chat in play, a turn, and background jobs."""

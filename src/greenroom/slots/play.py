@@ -1,0 +1,134 @@
+"""One chat, as a module sees it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from greenroom.cards.card import Card, Persona
+from greenroom.cards.language import detect_language, language_name
+from greenroom.cards.macros import Macros
+from greenroom.models.model import Model
+from greenroom.models.provider import ModelInfo
+from greenroom.models.tasks import Helper
+from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.authored import Instructions, authored_templates
+from greenroom.prompt.budget import Budget, Calibration
+from greenroom.prompt.sections import Section, Template
+from greenroom.slots.settings import ChatSettings
+from greenroom.store import chats, records
+from greenroom.store.chats import ChatRow
+from greenroom.store.database import Store
+from greenroom.store.items import Item
+from greenroom.store.path import KeptPath
+from greenroom.transcript.messages import Message
+from greenroom.transcript.records import Record
+
+T = TypeVar("T")
+
+
+@dataclass(kw_only=True)
+class Play:
+    """A snapshot. Its reads all see the path to `tip`, or raise `PathMoved`."""
+
+    chat: ChatRow
+    settings: ChatSettings
+    card: Card
+    preset: Instructions
+    books: tuple[Item, ...]
+    tip: Message | None
+    """The newest message that counts: what a turn answers, or what catch-up may read up to."""
+    helper: Helper
+    store: Store
+    actor: Model
+    budget_tokens: int
+    reply_tokens: int | None
+
+    @property
+    def persona(self) -> Persona:
+        return self.settings.persona
+
+    async def read(self, query: Callable[[KeptPath], T]) -> T:
+        """Runs `query` in one transaction, on a worker thread."""
+        return await self.store.read(lambda db: query(KeptPath(db, self.chat.id, self.tip)))
+
+    async def save(self, *new: Record) -> bool:
+        """All or none. False if their text has changed, or another writer got there first."""
+
+        def write(db: sa.Connection) -> bool:
+            chat = chats.get(db, self.chat.owner, self.chat.id, lock=True)
+            return records.save(db, chat, new, self.chat.edits)
+
+        return await self.store.write(write)
+
+    @property
+    def may_backfill(self) -> bool:
+        return self.chat.backfill_confirmed or self.chat.backfill_calls > 0
+
+    def language(self, messages: Sequence[Message]) -> str:
+        """The language in which a helper should write about those messages, by name."""
+        for text in (" ".join(message.text for message in messages[-8:]), self.card.description):
+            if code := detect_language(text):
+                return language_name(code)
+        return "the language of the chat"
+
+    def macros(self, at: float, seed: str = "") -> Macros:
+        return Macros(
+            char=self.card.speaker,
+            user=self.persona.name,
+            persona=self.persona.description,
+            card=self.card,
+            seed=f"{self.chat.seed}:{seed}",
+            pick_seed=self.chat.seed,
+            now=datetime.fromtimestamp(at).astimezone(),
+        )
+
+    @cached_property
+    def templates(self) -> tuple[Template, ...]:
+        own = self.settings
+        return tuple(
+            authored_templates(
+                self.card,
+                self.persona,
+                self.preset,
+                own,
+                note=own.note,
+                speak_for_player=own.speak_for_player,
+            )
+        )
+
+    @cached_property
+    def authored(self) -> tuple[Section, ...]:
+        """The instructions, card, persona and notes, as they read when the chat began."""
+        macros = self.macros(self.chat.created)
+        return tuple(template.render(macros) for template in self.templates)
+
+    def authored_text(self, name: str) -> str:
+        """One of those by name, such as "card" or "persona", for a helper's prompt."""
+        return "\n\n".join(s.text for s in self.authored if s.name == name and s.text)
+
+    async def calibration(self, info: ModelInfo) -> Calibration:
+        model = f"{info.name} with a window of {info.window}"
+        if self.chat.calibration.get("model") == model:
+            return Calibration(**self.chat.calibration)
+        sample = "\n".join([self.authored_text("card"), self.tip.text if self.tip else ""])
+        counted = await self.actor.count_tokens(sample)
+        return Calibration(model=model).counted(estimate_tokens(sample), counted or 0)
+
+    async def budget(self, calibration: Calibration | None = None) -> Budget:
+        """The Actor's. It waits for the model to be ready."""
+        info = await self.actor.info()
+        learned = calibration or await self.calibration(info)
+        budget = Budget.of(
+            window=min(filter(None, (info.window, learned.window)), default=None),
+            reply=self.settings.reply_tokens or self.preset.reply_tokens or self.reply_tokens,
+            preferred=self.budget_tokens,
+            scale=learned.scale,
+        )
+        return budget.with_room_for(budget.size(self.authored))
+
+    def up_to(self, tip: Message | None) -> "Play":
+        return replace(self, tip=tip)

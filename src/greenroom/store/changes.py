@@ -1,0 +1,107 @@
+"""The log of edits, from which a running record learns that it is stale and what changed.
+
+An edit adds one row however long the chat is. No record is touched until it is read.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from greenroom.store import chats, messages
+from greenroom.store.chats import ChatRow
+from greenroom.store.tables import changes, kept
+from greenroom.transcript.messages import Message
+from greenroom.transcript.records import Change
+
+_SINCE = (changes.c.chat_id == sa.bindparam("chat"), changes.c.number > sa.bindparam("seen"))
+_ON_PATH = (
+    sa.select(changes)
+    .join(
+        kept,
+        (kept.c.chat_id == changes.c.chat_id)
+        & (kept.c.position == changes.c.via_position)
+        & (kept.c.message_id == changes.c.via_id),
+    )
+    .where(*_SINCE, changes.c.position <= sa.bindparam("last"))
+    .order_by(changes.c.number.desc())
+)
+
+
+def note_edit(db: sa.Connection, chat: ChatRow, message: Message) -> None:
+    chats.update(db, chat, edits=chat.edits + 1)
+    db.execute(sa.insert(changes), _row(chat, message))
+
+
+def note_delete(
+    db: sa.Connection, chat: ChatRow, message: Message, children: Sequence[Message]
+) -> None:
+    """A path no longer passes through the message, so its children carry its changes."""
+    chats.update(db, chat, edits=chat.edits + 1)
+    via_it = (changes.c.chat_id == chat.id, changes.c.via_id == message.id)
+    carried = [row._asdict() for row in db.execute(sa.select(changes).where(*via_it))]
+    db.execute(sa.delete(changes).where(*via_it))
+    rows = [
+        {**row, "via_id": child.id, "via_position": child.position, "deleted": True}
+        for row in [*carried, _row(chat, message)]
+        for child in children
+    ]
+    if rows:
+        db.execute(sa.insert(changes), rows)
+
+
+def purge_deleted(db: sa.Connection, chat_id: str) -> bool:
+    """Deleted text is held only until the running records that read it have been repaired."""
+    held = (changes.c.chat_id == chat_id, changes.c.deleted, changes.c.old_text.is_not(None))
+    return db.execute(sa.update(changes).where(*held).values(old_text=None)).rowcount > 0
+
+
+def on_path(db: sa.Connection, chat_id: str, seen: int, last: int) -> tuple[Change, ...]:
+    """The net change to each kept message up to `last`, since the chat had `seen` edits."""
+    rows = db.execute(_ON_PATH, {"chat": chat_id, "seen": seen, "last": last})
+    earliest = {row.message_id: row for row in rows}
+    if not earliest:
+        return ()
+    now = messages.by_ids(db, chat_id, earliest)
+    found = []
+    for row in sorted(earliest.values(), key=lambda row: row.position):
+        new = None if row.deleted else _visible(now[row.message_id])
+        if row.deleted or new != row.old_text:
+            found.append(Change(row.message_id, row.position, row.old_text, new))
+    return tuple(found)
+
+
+def positions_since(db: sa.Connection, chat_id: str, seen: int) -> list[int]:
+    """Where anything was edited or deleted, on any branch."""
+    query = sa.select(changes.c.position).where(*_SINCE)
+    return list(db.scalars(query, {"chat": chat_id, "seen": seen}))
+
+
+def texts_as_seen(
+    db: sa.Connection, chat_id: str, seen: int, ids: Collection[str]
+) -> dict[str, Message]:
+    """Those messages as they read when the chat had `seen` edits, without the deleted ones."""
+    found = messages.by_ids(db, chat_id, ids)
+    query = sa.select(changes).where(*_SINCE).order_by(changes.c.number.desc())
+    for row in db.execute(query, {"chat": chat_id, "seen": seen}):
+        if row.message_id in found and row.old_text is not None:
+            found[row.message_id].text = row.old_text
+    return found
+
+
+def _visible(message: Message) -> str | None:
+    return None if message.hidden else message.text
+
+
+def _row(chat: ChatRow, message: Message) -> dict[str, Any]:
+    return {
+        "chat_id": chat.id,
+        "owner": chat.owner,
+        "number": chat.edits,
+        "via_id": message.id,
+        "via_position": message.position,
+        "message_id": message.id,
+        "position": message.position,
+        "deleted": False,
+        "old_text": _visible(message),
+    }

@@ -1,0 +1,130 @@
+"""Connections, and transactions that each run whole in one worker thread."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from pydantic_core import from_json, to_json
+from sqlalchemy.dialects import postgresql, sqlite
+
+from greenroom.errors import SetupError, StoreError
+from greenroom.store.migrations import migrate
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Query = Callable[Concatenate[sa.Connection, P], T]
+
+_THREADS = 4
+_LOCK_WAIT_SECONDS = 15
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
+
+
+class Store:
+    """A SQLite file, or a PostgreSQL database given by its URL."""
+
+    def __init__(self, location: Path | str) -> None:
+        self._readers = ThreadPoolExecutor(_THREADS, "store")
+        self._embedded = isinstance(location, Path)
+        if isinstance(location, Path):
+            self._engine = _sqlite(location)
+            # SQLite has one writer, and queueing for a thread beats polling for its lock.
+            self._writers = ThreadPoolExecutor(1, "store-writer")
+            self._begin_read, self._begin_write = "BEGIN", "BEGIN IMMEDIATE"
+        else:
+            self._engine = _postgresql(location)
+            self._writers = ThreadPoolExecutor(_THREADS, "store-writer")
+            self._begin_read = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            self._begin_write = f"SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s'"
+
+    async def migrate(self) -> None:
+        await self.write(migrate)
+
+    async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Runs `query` on one snapshot."""
+        return await self._run(
+            self._readers, self._begin_read, lambda db: query(db, *args, **kwargs)
+        )
+
+    async def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Commits all of `query` or none of it, even if the caller is cancelled meanwhile."""
+        work = self._run(self._writers, self._begin_write, lambda db: query(db, *args, **kwargs))
+        return await asyncio.shield(work)
+
+    async def scrub(self) -> None:
+        """Clears deleted text out of SQLite's log, where it would linger until overwritten."""
+        if self._embedded:
+            await self._run(self._writers, "PRAGMA wal_checkpoint(TRUNCATE)", lambda db: None)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._writers.shutdown)
+        await asyncio.to_thread(self._readers.shutdown)
+        self._engine.dispose()
+
+    def _run(
+        self, threads: ThreadPoolExecutor, begin: str, work: Callable[[sa.Connection], T]
+    ) -> asyncio.Future[T]:
+        def transact() -> T:
+            try:
+                with self._engine.begin() as db:
+                    db.exec_driver_sql(begin).close()
+                    return work(db)
+            except sa.exc.DBAPIError as error:
+                # The driver's first line says what is wrong; later ones may quote the row.
+                cause = str(error.orig).partition("\n")[0]
+                raise StoreError(
+                    f"The database refused: {cause}. Check that it is reachable, that the disk "
+                    "has room and that no other program holds it, then try again."
+                ) from None
+
+        return asyncio.get_running_loop().run_in_executor(threads, transact)
+
+
+def insert_new(db: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+    """Inserts the rows whose keys are not taken."""
+    if rows:
+        insert = sqlite.insert if db.dialect.name == "sqlite" else postgresql.insert
+        db.execute(insert(table).on_conflict_do_nothing(), rows)
+
+
+def _engine(url: sa.URL, **options: Any) -> sa.Engine:
+    return sa.create_engine(
+        url,
+        json_serializer=lambda value: to_json(value).decode(),
+        json_deserializer=from_json,
+        hide_parameters=True,
+        pool_size=2 * _THREADS,
+        **options,
+    )
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    # The driver's own transaction handling is off: it would not begin one for a read.
+    engine = _engine(
+        sa.URL.create("sqlite", database=str(path)),
+        connect_args={"isolation_level": None, "timeout": _LOCK_WAIT_SECONDS},
+        pool_use_lifo=True,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql(url: str) -> sa.Engine:
+    if not url.startswith(("postgres://", "postgresql://", "postgresql+psycopg://")):
+        raise SetupError(
+            "GREENROOM_DATABASE_URL must look like postgresql://user:password@host/database. "
+            "Unset it to use SQLite in the home folder."
+        )
+    try:
+        return _engine(sa.make_url(url).set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+    except ImportError:
+        raise SetupError(
+            'PostgreSQL needs its driver: run pip install ".[postgres]" in Greenroom\'s folder.'
+        ) from None
