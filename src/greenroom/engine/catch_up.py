@@ -112,6 +112,7 @@ class _Worker:
         self._turns = 0
         self.waiters = 0
         self._due = False
+        self._looks = 0
         self._settled = True
         self._put_off_since = 0.0
         self._lanes: dict[str, asyncio.Task[None]] = {}
@@ -157,6 +158,7 @@ class _Worker:
 
     def _look(self) -> None:
         self._due = True
+        self._looks += 1
         self._news.set()
 
     async def _work(self) -> None:
@@ -197,7 +199,7 @@ class _Worker:
         worked = False
         while True:
             calls: list[Call] = []
-            settled = self._settled
+            looks = self._looks
             play = await self._snapshot(calls)
             if chore not in self._services.scenarios.get(play.settings.scenario).chores:
                 return
@@ -205,7 +207,9 @@ class _Worker:
                 job = await chore.next_job(play)
                 if job is not None:
                     worked |= await self._attempt(chore, job, play, calls)
-                elif settled == self._settled:
+                elif chore.name in play.chat.failures:
+                    await self._services.store.write(self._note_outcome, chore.name, None)
+                elif looks == self._looks:
                     break
             except (PathMoved, Preempted):
                 continue
@@ -213,8 +217,6 @@ class _Worker:
                 self._resting.add(chore.name)
                 await self._services.store.write(self._note_outcome, chore.name, reason_for(error))
                 return
-        if chore.name in play.chat.failures:
-            await self._services.store.write(self._note_outcome, chore.name, None)
         if worked:
             self._look()  # Another chore may have been waiting for this one's records.
 
