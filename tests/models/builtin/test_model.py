@@ -83,7 +83,8 @@ async def test_closing_during_the_download_releases_those_who_wait(builtin, hub,
     hub.release.clear()
     model = builtin("acme/tiny")
     waiting = asyncio.create_task(model.info())
-    while not model.status.done and not waiting.done():
+    while not model.status.done:
+        assert not waiting.done()
         await asyncio.sleep(0.01)
 
     await model.close()
@@ -233,3 +234,12 @@ except SetupError as error:
 
     assert b'pip install ".[builtin]"' in output
     assert b"GREENROOM_MODEL_URL" in output
+
+
+async def test_calls_made_back_to_back_all_get_through(builtin, tiny):
+    model = builtin(tiny)
+
+    for _ in range(20):
+        assert await answer(model, count())
+        assert await answer(model, count())
+        assert await model.count_tokens("the") == 1

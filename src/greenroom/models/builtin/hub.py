@@ -14,7 +14,7 @@ from json import JSONDecodeError
 from pathlib import Path, PurePosixPath
 
 import httpx2
-from huggingface_hub import RepoFile, constants, get_session, hf_hub_url
+from huggingface_hub import constants, get_session, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
@@ -58,10 +58,11 @@ def list_files(repo: str) -> list[HubFile]:
                 url, headers=build_hf_headers(), follow_redirects=True, timeout=_LISTING_SECONDS
             )
             hf_raise_for_status(page)
-            files += [RepoFile(**entry) for entry in page.json() if entry["type"] == "file"]
+            files += [entry for entry in page.json() if entry["type"] == "file"]
             url = page.links.get("next", {}).get("url")
     return [
-        HubFile(repo, f.path, f.size, f.blob_id, f.lfs.sha256 if f.lfs else None) for f in files
+        HubFile(repo, f["path"], f["size"], f["oid"], (f.get("lfs") or {}).get("oid"))
+        for f in files
     ]
 
 

@@ -8,7 +8,13 @@ from contextlib import aclosing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
-from greenroom.errors import ContextOverflow, ProviderError, SetupError, StreamBroken
+from greenroom.errors import (
+    ContextOverflow,
+    ModelUnreachable,
+    ProviderError,
+    SetupError,
+    StreamBroken,
+)
 from greenroom.models.builtin.catalog import traits_of
 from greenroom.models.builtin.progress import BuiltinStatus, Progress, terminal_bar
 from greenroom.models.builtin.settings import BuiltinSettings
@@ -66,7 +72,7 @@ class BuiltinModel:
         starting = self._starting
         try:
             with self._in_our_words():
-                async with aclosing(client.stream(request)) as chunks:
+                async with aclosing(_stream(client, request)) as chunks:
                     async for chunk in chunks:
                         yield chunk
         except (ProviderError, RuntimeError) as error:
@@ -78,7 +84,9 @@ class BuiltinModel:
     async def count_tokens(self, text: str) -> int | None:
         client = (await self._running()).client
         with self._in_our_words():
-            return await client.count_tokens(text)
+            count = await client.count_tokens(text)
+            # None can only mean the dead socket that `_stream` tells of.
+            return await client.count_tokens(text) if count is None else count
 
     async def close(self) -> None:
         """Frees the model, or abandons its start-up. A later call starts it again."""
@@ -181,6 +189,19 @@ class BuiltinModel:
             fix = f"{fault} model, set GREENROOM_MODEL."
             error.args = (f"The built-in model {self._name} {fix}{said}",)
             raise
+
+
+async def _stream(client: Provider, request: Request) -> AsyncGenerator[Chunk, None]:
+    """llama.cpp hangs up after each stream, so a call right behind one may get its dead socket."""
+    for last in (False, True):
+        try:
+            async with aclosing(client.stream(request)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+            return
+        except ModelUnreachable:
+            if last:
+                raise
 
 
 def _succeeded(task: "asyncio.Task[_Running]") -> bool:

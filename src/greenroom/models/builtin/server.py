@@ -72,6 +72,8 @@ def _guard(params: xllamacpp.CommonParams, key: str) -> None:
 
 def _tune(params: xllamacpp.CommonParams, settings: BuiltinSettings, hardware: Hardware) -> None:
     params.n_parallel = 1
+    # Our first request warms it up, and does so without holding the GIL.
+    params.warmup = False
     # A call can be dropped only between batches, so a CPU gets small ones.
     params.n_batch = params.n_ubatch = 512 if hardware.accelerated else 32
     params.cache_ram_mib = prompt_cache_bytes(hardware) // 2**20
