@@ -18,7 +18,7 @@ from greenroom.errors import Conflict, GreenroomError, NotFound
 from greenroom.models.response import Call
 from greenroom.slots.module import Chore, Job
 from greenroom.slots.play import Play
-from greenroom.store import changes, chats, ledger, messages, turns
+from greenroom.store import changes, chats, ledger, turns
 from greenroom.store.chats import ChatRow
 from greenroom.store.path import PathMoved
 
@@ -252,16 +252,10 @@ class _Worker:
                 await job.run()
 
     async def _snapshot(self, calls: list[Call]) -> Play:
-        leaf_counts = self._settled and not self._turns
-
-        def read(db: sa.Connection) -> Play:
-            chat = chats.get(db, self._owner, self._chat_id)
-            tip = messages.find(db, chat.id, chat.leaf_id)
-            if tip and tip.role == "assistant" and (tip.incomplete or not leaf_counts):
-                tip = messages.find(db, chat.id, tip.parent)
-            return self._services.play(db, chat, tip, calls)
-
-        return await self._services.store.read(read)
+        services, settled = self._services, self._settled and not self._turns
+        return await services.store.read(
+            services.snapshot, self._owner, self._chat_id, calls, settled=settled
+        )
 
     def _account(self, db: sa.Connection, seen: ChatRow, job: Job, calls: list[Call]) -> None:
         ledger.add(db, self._owner, seen.id, seen.turn_id, calls)

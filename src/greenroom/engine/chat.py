@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from greenroom.engine import receipts
 from greenroom.engine.advice import advice, unused_books
 from greenroom.engine.catch_up import CatchUp
+from greenroom.engine.correcting import Derived
 from greenroom.engine.exporting import ChatFormat, ExportedFile, export_chat
 from greenroom.engine.failures import reason_for
 from greenroom.engine.opening import Order
@@ -22,6 +23,7 @@ from greenroom.errors import InvalidInput, NotFound
 from greenroom.slots.module import Module, Quote
 from greenroom.slots.play import Play
 from greenroom.slots.settings import ChatSettings
+from greenroom.slots.turn import Choice
 from greenroom.store import chats, forks, messages, tree, turns
 from greenroom.store.chats import ChatRow
 from greenroom.store.messages import Details
@@ -95,6 +97,10 @@ class Chat:
 
     def send(self, text: str, *, key: str | None = None) -> TurnRun:
         return self._start(Order("send", message_text(text), key=key))
+
+    def choose(self, choice: str, *, key: str | None = None) -> TurnRun:
+        """Plays one of `choices`, by its id."""
+        return self._start(Order("send", choice=choice, key=key))
 
     def regenerate(self, *, key: str | None = None) -> TurnRun:
         """Adds a swipe to the last reply, or answers a message that has none."""
@@ -267,6 +273,14 @@ class Chat:
                 state[module.name] = {"error": reason_for(error)}
         return {name: shown for name, shown in state.items() if shown is not None}
 
+    def derived(self, collection: str) -> Derived:
+        """One collection in `state`, to read, correct, pin, add to or delete from."""
+        return Derived(collection, self.play, self._services, self._catch_up)
+
+    async def choices(self) -> list[Choice]:
+        """What the player may pick now, in place of writing."""
+        return await self._services.choices(await self.play())
+
     async def wait(self) -> Background:
         """Starts the background work that is due, and returns when it is done or has failed."""
         await self._door.finish(self.id, stop=False)
@@ -299,14 +313,7 @@ class Chat:
 
     async def play(self) -> Play:
         """The chat as its modules see it. For reading and correcting, not for helper calls."""
-
-        def read(db: sa.Connection, chat: ChatRow) -> Play:
-            tip = messages.find(db, chat.id, chat.leaf_id)
-            if tip and tip.incomplete:
-                tip = messages.find(db, chat.id, tip.parent)
-            return self._services.play(db, chat, tip, [])
-
-        return await self._read(read)
+        return await self._store.read(self._services.snapshot, self._owner, self.id, [])
 
     def _start(self, order: Order) -> TurnRun:
         return self._door.start(self._owner, self.id, order)

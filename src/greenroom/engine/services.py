@@ -17,7 +17,8 @@ from greenroom.models.tasks import Helper
 from greenroom.prompt.authored import Instructions, Preset
 from greenroom.slots.play import Play
 from greenroom.slots.settings import ChatSettings
-from greenroom.store import items, ledger
+from greenroom.slots.turn import Choice
+from greenroom.store import chats, items, ledger, messages
 from greenroom.store.chats import ChatRow
 from greenroom.store.database import Store
 from greenroom.transcript.messages import Message
@@ -47,12 +48,15 @@ class Services:
             found |= items.by_ids(db, chat.owner, [character.book_id])
             book_ids.insert(0, character.book_id)
         preset = found.get(settings.preset or "")
+        story, card = None, items.data(db, character.id) if character else None
+        if chat.story_id:
+            story, narrator = chats.story(db, chat.id)
+            card = card or narrator
         return Play(
             chat=chat,
             settings=settings,
-            card=_parse_card(items.data(db, character.id))
-            if character
-            else Card(name=chat.character_name),
+            card=_parse_card(card) if card else Card(name=chat.character_name),
+            story=story,
             preset=_parse_preset(items.data(db, preset.id)) if preset else Instructions(),
             books=tuple(found[book] for book in dict.fromkeys(book_ids) if book in found),
             tip=tip,
@@ -62,6 +66,26 @@ class Services:
             budget_tokens=self.settings.budget_tokens,
             reply_tokens=self.settings.reply_tokens,
         )
+
+    def snapshot(
+        self,
+        db: sa.Connection,
+        owner: str,
+        chat_id: str,
+        calls: list[Call],
+        *,
+        settled: bool = True,
+    ) -> Play:
+        """Up to the leaf, unless that is a reply which is incomplete or not yet `settled`."""
+        chat = chats.get(db, owner, chat_id)
+        tip = messages.find(db, chat.id, chat.leaf_id)
+        if tip and tip.role == "assistant" and (tip.incomplete or not settled):
+            tip = messages.find(db, chat.id, tip.parent)
+        return self.play(db, chat, tip, calls)
+
+    async def choices(self, play: Play) -> list[Choice]:
+        modules = self.scenarios.get(play.settings.scenario).modules
+        return [choice for module in modules for choice in await module.choices(play)]
 
     async def check_daily_cap(self, owner: str) -> None:
         cap = self.settings.daily_tokens

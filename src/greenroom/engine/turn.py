@@ -10,13 +10,20 @@ from greenroom.engine import receipts
 from greenroom.engine.advice import advice
 from greenroom.engine.catch_up import CatchUp
 from greenroom.engine.failures import reason_for
-from greenroom.engine.opening import HEARTBEAT_SECONDS, Answered, Opened, Taken, open_turn
+from greenroom.engine.opening import HEARTBEAT_SECONDS, Answered, Opened, Order, Taken, open_turn
 from greenroom.engine.preparing import prepare
 from greenroom.engine.receipts import Receipt, Sources
 from greenroom.engine.reply import Speech, StoredReply
 from greenroom.engine.running import TurnResult, TurnRun
 from greenroom.engine.services import Services
-from greenroom.errors import BadModelOutput, ChatBusy, Conflict, ContextOverflow, StoreError
+from greenroom.errors import (
+    BadModelOutput,
+    ChatBusy,
+    Conflict,
+    ContextOverflow,
+    InvalidInput,
+    StoreError,
+)
 from greenroom.models.provider import ModelInfo
 from greenroom.models.request import Request
 from greenroom.models.response import Call, Completion, Delta
@@ -36,9 +43,7 @@ async def play_turn(
     services: Services, catch_up: CatchUp, owner: str, chat_id: str, run: TurnRun
 ) -> TurnResult:
     calls: list[Call] = []
-    text = run.order.text
-    if text is not None:
-        text = await services.gates.check(text, "player", chat_id, owner)
+    text = await _players_text(services, owner, chat_id, run.order)
     opened = await _open(services, owner, chat_id, run, text, calls)
     if isinstance(opened, Answered):
         return await _replay(services, opened, run)
@@ -269,6 +274,23 @@ class _Performance:
         if overtaken:
             return None
         return TurnResult(message.text if message else text, message, choices, self.receipt)
+
+
+async def _players_text(services: Services, owner: str, chat_id: str, order: Order) -> str | None:
+    if order.text is not None:
+        return await services.gates.check(order.text, "player", chat_id, owner)
+    if order.choice is None:
+        return None
+    play = await services.store.read(services.snapshot, owner, chat_id, [])
+    if order.key and await play.read(lambda path: turns.by_key(path.db, chat_id, order.key or "")):
+        return None  # Its words were saved the first time.
+    offered = {choice.id: choice.text for choice in await services.choices(play)}
+    if order.choice not in offered:
+        raise InvalidInput(
+            f"{order.choice[:100]!r} is not on offer now. Send text, or one of these choices: "
+            f"{', '.join(offered) or 'there are none'}."
+        )
+    return offered[order.choice]
 
 
 async def _open(

@@ -4,8 +4,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from pydantic import BaseModel
+
 from greenroom.slots.play import Play
-from greenroom.slots.turn import Turn
+from greenroom.slots.turn import Choice, Turn
+from greenroom.transcript.corrections import Item
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +51,31 @@ class Chore(Protocol):
         """The model calls that are still missing up to `play.chat.backlog_through`."""
 
 
+class Collection:
+    """Derived items that the player can read and correct. Its name is unique among modules."""
+
+    name: str
+    fields: type[BaseModel]
+    """What the player may set on an item."""
+    can_add = False
+
+    async def items(self, play: Play) -> list[Item]:
+        """Those on the kept path, under `overlay` with `KeptPath.corrections(name)`."""
+        raise NotImplementedError
+
+    async def find(self, play: Play, item_id: str) -> Item | None:
+        return next((item for item in await self.items(play) if item["id"] == item_id), None)
+
+    def check(self, fields: Item) -> None:
+        """Raises `InvalidInput` for values that `fields` alone cannot rule out."""
+
+
 class Module:
     """The phases run in this order. One that raises costs a warning, never the reply."""
 
     name: str
     chores: Sequence[Chore] = ()
+    collections: Sequence[Collection] = ()
     hidden_tags: tuple[str, ...] = ()
     """Blocks that it asks the Actor for. They stay in the raw output."""
 
@@ -73,6 +96,10 @@ class Module:
 
     async def state(self, play: Play) -> Any:
         """All that it has derived and that the player may see, as JSON, or None."""
+
+    async def choices(self, play: Play) -> list[Choice]:
+        """What the player may pick now. It calls no model."""
+        return []
 
     async def close(self) -> None:
         """Release whatever it holds."""

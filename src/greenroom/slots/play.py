@@ -37,6 +37,8 @@ class Play:
     chat: ChatRow
     settings: ChatSettings
     card: Card
+    story: str | None
+    """The JSON of the story that the chat began with."""
     preset: Instructions
     books: tuple[Item, ...]
     tip: Message | None

@@ -29,7 +29,7 @@ def fork(db: sa.Connection, source: ChatRow, at: Message | None, title: str) -> 
         created=time.time(),
         updated=time.time(),
     )
-    chats.create(db, chat, chats.header(db, source.id))
+    chats.create(db, chat)
 
     def copy(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> None:
         own = {"chat_id": sa.literal(chat.id), "turn_id": sa.null()}
@@ -52,6 +52,10 @@ def fork(db: sa.Connection, source: ChatRow, at: Message | None, title: str) -> 
     copy(tables.messages, on_new_path(tables.messages.c.id, tables.messages.c.position))
     copy(tables.records, on_new_path(tables.records.c.anchor_id, tables.records.c.last))
     copy(tables.changes, on_new_path(tables.changes.c.via_id, tables.changes.c.via_position))
+    hung = tables.corrections.c
+    copy(tables.corrections, hung.anchor_id.is_(None) | on_new_path(hung.anchor_id, hung.position))
+    copy(tables.chat_stories)
+    copy(tables.chat_headers)
     chats.update(
         db,
         chat,

@@ -6,9 +6,10 @@ import sqlalchemy as sa
 
 from greenroom.errors import Conflict
 from greenroom.models.tokens import estimate_tokens
-from greenroom.store import changes, records
+from greenroom.store import changes, corrections, records
 from greenroom.store import messages as tree
 from greenroom.store.messages import END, Details
+from greenroom.transcript.corrections import Correction
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Record
 
@@ -86,6 +87,10 @@ class KeptPath:
     ) -> list[Record]:
         """Those that end in a span, oldest first. `newest` takes `limit` from the span's end."""
         return records.pieces(self.db, self._chat, kind, first, min(last, self._end), limit, newest)
+
+    def corrections(self, collection: str) -> dict[str, Correction]:
+        """By item id, for `overlay`."""
+        return corrections.visible(self.db, self._chat, collection, self._end)
 
     def edited_since(self, edits: int) -> list[int]:
         """The positions edited or deleted since the chat had that many edits, for a cache."""

@@ -79,6 +79,7 @@ chats = _table(
     _required("title"),
     sa.Column("character_id", Text, sa.ForeignKey("items.id")),
     _required("character_name"),
+    sa.Column("story_id", Text),
     _required("settings", sa.JSON),
     _required("seed"),
     sa.Column("leaf_id", Text),
@@ -105,6 +106,11 @@ chats = _table(
 
 # The header of an imported log. It can be large, so it stays out of the row that turns rewrite.
 chat_headers = _table("chat_headers", _part_of("chats", "chat_id"), _required("data", sa.JSON))
+
+# The story as it was when the chat began, and the card that the Actor plays in it.
+chat_stories = _table(
+    "chat_stories", _part_of("chats", "chat_id"), _required("story"), _required("card")
+)
 
 messages = _table(
     "messages",
@@ -163,6 +169,16 @@ records = _table(
     sa.Column("blob", sa.LargeBinary),
     sa.Index("records_by_anchor", "chat_id", "anchor_id"),
     _index_where("records_with_spans", "first >= 0 AND first < last", "chat_id", "last", "first"),
+)
+
+corrections = _table(
+    "corrections",
+    _part_of("chats", "chat_id"),
+    _key("collection"),
+    _key("item_id"),
+    sa.Column("anchor_id", Text),
+    sa.Column("position", sa.Integer),
+    _required("data", sa.JSON),
 )
 
 turns = _table(

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from greenroom.store import changes, chats, messages, records, tables
+from greenroom.store import changes, chats, corrections, messages, records, tables
 from greenroom.store.chats import ChatRow
 from greenroom.store.tables import kept
 from greenroom.transcript.ids import new_id
@@ -114,6 +114,7 @@ def delete(db: sa.Connection, chat: ChatRow, message: Message) -> None:
     """Removes one message and every copy of its text. What followed it moves up."""
     children = messages.children(db, chat.id, message.id)
     records.drop_over(db, chat, message)
+    corrections.drop_on(db, chat, message)
     changes.note_delete(db, chat, message, children)
     if not records.any_running_after(db, chat.id, message.position):
         changes.purge_deleted(db, chat.id)

@@ -18,7 +18,12 @@ def write_sillytavern(book: Book) -> dict[str, Any]:
         str(entry.uid): _row(entry, "world") | {"uid": entry.uid, "disable": not entry.enabled}
         for entry in book.entries
     }
-    return _head(book) | {"entries": entries}
+    # SillyTavern would take these for the marks of another tool's file, and convert it again.
+    head = _head(book)
+    head.pop("lorebookVersion", None)
+    if head.get("kind") == "memory":
+        del head["kind"]
+    return head | {"entries": entries}
 
 
 def write_character_book(book: Book) -> dict[str, Any]:
