@@ -1,0 +1,1 @@
+"""Story mode: a world with rules, and a plot that counts only what happened."""

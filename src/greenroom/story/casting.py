@@ -1,0 +1,101 @@
+"""Between stories and cards: who the Actor plays, and who the player is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from greenroom.cards.card import MAX_FIELD_CHARACTERS, MAX_NAME_CHARACTERS, Card
+from greenroom.cards.code import strip_code
+from greenroom.cards.macros import Macros
+from greenroom.story.content import Direction, Lore, Member, Place, Story
+
+_NARRATOR = (
+    "{{char}} tells this story to {{user}} in the second person, and speaks for everyone in it "
+    "but {{user}}."
+)
+_IN_CHINESE = {"Narrator": "旁白", "the scene": "眼前的场景"}
+
+
+@dataclass(frozen=True, slots=True)
+class LoreText:
+    """An entry of a book, as far as a story's background needs it."""
+
+    title: str
+    keys: Sequence[str]
+    text: str
+    constant: bool = False
+
+
+def narrator_card(story: Story) -> Card:
+    """What the Actor plays. It is in every prompt, so it holds only public text."""
+    card = story.card or Card(name=story.name, nickname=_word(story, "Narrator"))
+    truths = "\n".join(f"- {truth.text}" for truth in story.truths if not truth.secret)
+    return card.model_copy(
+        update={
+            "description": _joined(card.description if story.card else _NARRATOR, story.style),
+            "scenario": _joined(card.scenario, story.premise, truths and f"Always true:\n{truths}"),
+            "greetings": (story.opening.strip(),) if story.opening.strip() else card.greetings,
+            "creator_notes": story.notes or card.creator_notes,
+        }
+    )
+
+
+def story_from_card(card: Card, lore: Sequence[LoreText] = ()) -> Story:
+    """An open story with one scene. Its beats are planned in play, and risky deeds are rolled."""
+    bare = Story(greenroom_story=1, name=card.name, card=card, start="scene", places={})
+    return Story(
+        greenroom_story=1,
+        name=card.name,
+        card=card.model_copy(update={"extra": {}}),
+        start="scene",
+        minutes_per_turn=0,
+        places={"scene": Place(name=_word(bare, "the scene"))},
+        cast={"lead": Member(name=card.speaker, follows=True)},
+        directions={
+            "main": Direction(
+                text="Follow the situation that the story opens with, and let what {{user}} "
+                "chooses have consequences."
+            )
+        },
+        background=background_from(lore),
+    )
+
+
+def background_from(lore: Sequence[LoreText]) -> tuple[Lore, ...]:
+    """An entry without keys is known by its title, so that none is lost."""
+    return tuple(
+        Lore(
+            title=entry.title[:MAX_NAME_CHARACTERS],
+            text=entry.text,
+            keys=tuple(key[:MAX_NAME_CHARACTERS] for key in entry.keys or [entry.title] if key),
+            constant=entry.constant,
+        )
+        for entry in lore
+        if entry.text.strip()
+    )
+
+
+def for_player(story: Story, name: str) -> Story:
+    """The story with its macros expanded, so that nothing has to be read as a template later."""
+    card = narrator_card(story)
+    macros = Macros(char=card.speaker, user=name, card=card)
+
+    def expanded(value: Any) -> Any:
+        if isinstance(value, str):
+            text = macros.expand(strip_code(value))[:MAX_FIELD_CHARACTERS]
+            return text if text.strip() or not value else "…"
+        if isinstance(value, dict):
+            return {key: expanded(item) for key, item in value.items()}
+        return [expanded(item) for item in value] if isinstance(value, tuple) else value
+
+    texts = expanded(story.model_dump(exclude={"card"}, exclude_defaults=True))
+    own = {"card": story.card, "player_name": expanded(story.player_name)}
+    return Story.model_validate(texts | own)
+
+
+def _word(story: Story, english: str) -> str:
+    return _IN_CHINESE[english] if story.language_code.startswith("zh") else english
+
+
+def _joined(*paragraphs: str) -> str:
+    return "\n\n".join(filter(None, paragraphs))
