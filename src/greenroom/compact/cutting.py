@@ -1,0 +1,52 @@
+"""Cutting text to a number of tokens, where a reader would cut it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from greenroom.models.tokens import estimate_tokens
+
+_BREAK = re.compile(r"""\n|(?<!\d)[.!?…]+["'”’*)]*(?=\s)|[。！？]+[”’」』）]*""")
+_LINE_BREAK = re.compile(r"\n")
+_MOST_CHARACTERS_PER_TOKEN = 4
+
+
+def whole_sentences(text: str, tokens: int, *, lines_only: bool = False) -> str:
+    """The start of the text, up to the last line or sentence that fits. It may be empty."""
+    if estimate_tokens(text) <= tokens:
+        return text
+    breaks = _LINE_BREAK if lines_only else _BREAK
+    fitting = _characters_within(text, tokens)
+    ends = [match.end() for match in breaks.finditer(text, 0, fitting + 1)]
+    return text[: max((end for end in ends if end <= fitting), default=0)].rstrip()
+
+
+def opening(text: str, tokens: int) -> str:
+    """As `whole_sentences`, but it breaks a sentence rather than waste half of the room."""
+    whole = whole_sentences(text, tokens)
+    if whole == text or estimate_tokens(whole) >= tokens / 2:
+        return whole
+    return text[: _characters_within(text, tokens)]
+
+
+def slices(text: str, tokens: int) -> list[str]:
+    """The whole text, in parts that each fit."""
+    found = []
+    while text := text.lstrip():
+        found.append(opening(text, tokens) or text[0])
+        text = text[len(found[-1]) :]
+    return found
+
+
+def fair_shares(sizes: Sequence[int], tokens: int) -> list[int]:
+    """Small ones get all that they need, and the large ones split the rest evenly."""
+    shares = [0] * len(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        shares[index] = min(sizes[index], max(tokens, 0) // (len(sizes) - done))
+        tokens -= shares[index]
+    return shares
+
+
+def _characters_within(text: str, tokens: int) -> int:
+    lengths = range(1, min(len(text), tokens * _MOST_CHARACTERS_PER_TOKEN) + 1)
+    return bisect_right(lengths, tokens, key=lambda length: estimate_tokens(text[:length]))
