@@ -1,0 +1,35 @@
+"""NumPy types and helpers shared by the index's parts."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+
+def with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:
+    """The array, or a longer copy. Growing by a share keeps appends constant on average."""
+    if rows <= len(array):
+        return array
+    grown = np.zeros(
+        (rows + rows // 4, *array.shape[1:]), array.dtype, "F" if np.isfortran(array) else "C"
+    )
+    grown[: len(array)] = array
+    return grown
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """Every `range(start, start + length)`, joined."""
+    offsets = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    joined: Ints = offsets + np.arange(len(offsets))
+    return joined
+
+
+def largest(values: NDArray[Any], count: int) -> Ints:
+    """The indexes of the largest values, in no order."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    return np.argpartition(-values, count)[:count]

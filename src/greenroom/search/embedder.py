@@ -1,0 +1,124 @@
+"""Turning documents and queries into vectors, whichever model does it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from greenroom.errors import GreenroomError, SetupError
+from greenroom.search.arrays import Floats
+from greenroom.search.languages import is_english
+from greenroom.search.passages import passages
+from greenroom.search.query import Query
+from greenroom.search.vectors import QueryVectors, encode_vectors
+
+_PASSAGE_TOKENS = 40
+_RETRY_SECONDS = 60
+
+logger = logging.getLogger(__name__)
+
+
+class EmbeddingModel(Protocol):
+    id: str
+    """Known before loading, and different for any setting that changes the vectors."""
+    english_only: bool
+    """Read only after loading."""
+
+    async def load(self) -> None: ...
+
+    async def embed(self, groups: Sequence[Sequence[str]], *, queries: bool) -> list[Floats]:
+        """For each group of texts, none empty, a row for each text. Raises a GreenroomError."""
+
+    async def close(self) -> None: ...
+
+
+class Embedder:
+    def __init__(self, model: EmbeddingModel) -> None:
+        self._model = model
+        self._loading: asyncio.Task[None] | None = None
+        self._retry_at = 0.0
+        self.id = model.id
+        self.ready = False
+        self.problem: str | None = None
+        """Why the last load or query failed, for a receipt's warning."""
+
+    def start(self) -> None:
+        """Loads in the background. Cheap to call often: a failed load is retried once a minute."""
+        idle = self._loading is None or self._loading.done()
+        if idle and not self.ready and time.monotonic() >= self._retry_at:
+            self._loading = asyncio.create_task(self._load())
+
+    async def wait_ready(self) -> bool:
+        """Waits for the load to end. Where it failed, `problem` says why."""
+        self.start()
+        if self._loading is not None:
+            await asyncio.shield(self._loading)
+        return self.ready
+
+    def reads(self, text: str) -> bool:
+        return is_english(text) if self._model.english_only else bool(text.strip())
+
+    async def embed_query(self, query: Query) -> QueryVectors | None:
+        """Never waits for a load, and never raises: with None, a search goes by words alone."""
+        self.start()
+        parts = self._readable(query.spoken_parts) if self.ready else []
+        if not parts:
+            return None
+        try:
+            [vectors] = await self._model.embed([parts], queries=True)
+        except GreenroomError as error:
+            self._fail(error)
+            return None
+        return QueryVectors(self.id, _unit(vectors))
+
+    async def embed_documents(self, texts: Sequence[str]) -> list[bytes]:
+        """Gives the bytes to store for each text. Waits for the load.
+
+        A long text gets a vector for each passage, so that one sentence in it can be found.
+        """
+        if not await self.wait_ready():
+            raise SetupError(self.problem)
+        groups = await asyncio.to_thread(lambda: [self._passages(text) for text in texts])
+        embedded = iter(await self._model.embed([g for g in groups if g], queries=False))
+        return [
+            encode_vectors(self.id, _unit(next(embedded)) if group else np.zeros((0, 0)))
+            for group in groups
+        ]
+
+    async def close(self) -> None:
+        if self._loading is not None:
+            self._loading.cancel()
+        await self._model.close()
+
+    def _passages(self, text: str) -> list[str]:
+        return self._readable(passages(text, _PASSAGE_TOKENS))
+
+    def _readable(self, texts: list[str]) -> list[str]:
+        # Tokenizers and JSON refuse half of a surrogate pair.
+        return [text.encode(errors="replace").decode() for text in texts if self.reads(text)]
+
+    async def _load(self) -> None:
+        try:
+            await self._model.load()
+        except Exception as error:  # noqa: BLE001 - a background job's boundary
+            self._fail(error)
+        else:
+            self.ready, self.problem = True, None
+
+    def _fail(self, error: Exception) -> None:
+        self.ready = False
+        self._retry_at = time.monotonic() + _RETRY_SECONDS
+        self.problem = (
+            f"The embedder is unavailable, so memory is searched by words alone: {error} "
+            "(Set GREENROOM_EMBEDDER to another model, or to none.)"
+        )
+        logger.warning(self.problem)
+
+
+def _unit(vectors: Floats) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
+    unit: Floats = (vectors / lengths).astype(np.float32)
+    return unit
