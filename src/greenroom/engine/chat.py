@@ -1,6 +1,7 @@
 """One chat, as its player uses it."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -14,23 +15,28 @@ from greenroom.engine.correcting import Derived
 from greenroom.engine.exporting import ChatFormat, ExportedFile, export_chat
 from greenroom.engine.failures import reason_for
 from greenroom.engine.opening import Order
+from greenroom.engine.previews import preview_lore
 from greenroom.engine.receipts import Receipt
 from greenroom.engine.running import TurnRun
 from greenroom.engine.setup import ChatSetup
 from greenroom.engine.stage_door import StageDoor
 from greenroom.engine.validation import message_text
 from greenroom.errors import InvalidInput, NotFound
-from greenroom.slots.module import Module, Quote
+from greenroom.slots.module import Quote
 from greenroom.slots.play import Play
 from greenroom.slots.settings import ChatSettings
 from greenroom.slots.turn import Choice
-from greenroom.store import chats, forks, messages, tree, turns
+from greenroom.store import chats, forks, ledger, messages, tree, turns
 from greenroom.store.chats import ChatRow
+from greenroom.store.ledger import Spent
 from greenroom.store.messages import Details
 from greenroom.transcript.messages import Message
+from greenroom.worldbook.report import LoreReport
+from greenroom.worldbook.scan import EntryId
 
 T = TypeVar("T")
-M = TypeVar("M", bound=Module)
+
+_log = logging.getLogger(__name__)
 
 MAX_PAGE = 1_000
 
@@ -41,6 +47,7 @@ class ChatInfo:
     title: str
     character: str | None
     character_name: str
+    story: str | None
     settings: ChatSettings
     length: int
     """The messages on the kept path."""
@@ -58,6 +65,7 @@ class ChatInfo:
             title=chat.title,
             character=chat.character_id,
             character_name=chat.character_name,
+            story=chat.story_id,
             settings=ChatSettings.model_validate(chat.settings),
             length=chat.length,
             leaf=chat.leaf_id,
@@ -66,6 +74,13 @@ class ChatInfo:
             updated=chat.updated,
             cursor=chats.cursor(chat),
         )
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    message: Message
+    kept: bool
+    played_on: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +175,27 @@ class Chat:
 
         return await self._read(read)
 
+    async def find(self, words: str, *, limit: int = 50) -> list[Message]:
+        """Kept messages that hold those words, newest first."""
+        return await self._read(
+            lambda db, chat: messages.containing(db, chat.id, words, limit, messages.END)
+        )
+
+    async def branches(self, *, limit: int = 500) -> list[Branch]:
+        """Every place where the story could go more than one way."""
+
+        def read(db: sa.Connection, chat: ChatRow) -> list[Branch]:
+            return [
+                Branch(
+                    message,
+                    kept=messages.is_kept(db, chat.id, message.id, message.position),
+                    played_on=bool(messages.children(db, chat.id, message.id)),
+                )
+                for message in messages.branch_points(db, chat.id, limit)
+            ]
+
+        return await self._read(read)
+
     async def edit(
         self, message: str, text: str | None = None, *, hidden: bool | None = None
     ) -> Message:
@@ -247,6 +283,14 @@ class Chat:
     async def delete(self) -> None:
         await self._door.finish(self.id, stop=True)
         await self._catch_up.forget(self.id)
+        play = await self.play()
+        for module in self._services.scenarios.modules_that_may_know(play.settings.scenario):
+            try:
+                await module.forget(play)
+            except Exception as error:  # noqa: BLE001 (another service must not block a delete)
+                _log.warning(
+                    "%s did not forget chat %s: %s", module.name, self.id, reason_for(error)
+                )
         await self._write(chats.delete)
         await self._store.scrub()
 
@@ -261,6 +305,14 @@ class Chat:
             return receipts.read(db, chat.id, wanted, text=text)
 
         return await self._read(read)
+
+    async def spent(self) -> list[Spent]:
+        """The chat's calls and tokens, by purpose and model."""
+        return await self._read(lambda db, chat: ledger.totals(db, chat.id))
+
+    async def lore(self, text: str = "", *, entry: EntryId | None = None) -> LoreReport:
+        """What would fire if the player sent `text` now, and why; and why `entry` would not."""
+        return await preview_lore(self._services, await self.play(), text, entry)
 
     async def state(self) -> dict[str, Any]:
         """All that is derived on the kept path and that the player may see, by module."""

@@ -1,11 +1,13 @@
 """One user's characters, worldbooks, personas and presets."""
 
+from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 from pydantic import BaseModel
 
 from greenroom.cards.card import Card, Persona
+from greenroom.engine.validation import validated
 from greenroom.errors import Conflict, NotFound, TooLarge
 from greenroom.prompt.authored import Preset
 from greenroom.store import chats, items
@@ -42,8 +44,10 @@ class Shelf(Generic[T]):
     async def create(self, value: T) -> Item:
         return await self._store.write(self.add, value)
 
-    async def update(self, item_id: str, value: T, *, version: int | None = None) -> Item:
-        """With `version`, it is refused if somebody else has changed the item since."""
+    async def change(
+        self, item_id: str, fields: Mapping[str, Any], *, version: int | None = None
+    ) -> Item:
+        """Sets some fields. With `version`, it is refused if the item has changed since."""
 
         def write(db: sa.Connection) -> Item:
             item = self.find(db, item_id, lock=True)
@@ -52,7 +56,7 @@ class Shelf(Generic[T]):
                     f"This {self.kind} is now at version {item.version}, not {version}. Read it "
                     "again and repeat the change."
                 )
-            self._replace(db, item, value)
+            self._change(db, item, fields)
             return self.find(db, item_id)
 
         return await self._store.write(write)
@@ -80,11 +84,12 @@ class Shelf(Generic[T]):
         known = self.where(db, digest=digest)
         return known or self.add(db, value, digest), known is None
 
-    def _replace(self, db: sa.Connection, item: Item, value: T) -> None:
+    def _change(self, db: sa.Connection, item: Item, fields: Mapping[str, Any]) -> None:
+        value = validated(self.holds, {**dict(self.read(db, item)), **fields})
         items.update(db, item, name=_name(value), data=_json(value))
 
 
-class _WithDefault(Shelf[T]):
+class WithDefault(Shelf[T]):
     async def make_default(self, item_id: str | None) -> None:
         """New chats start with it."""
 
@@ -94,7 +99,7 @@ class _WithDefault(Shelf[T]):
         await self._store.write(write)
 
 
-class _WithAvatar(Shelf[T]):
+class WithAvatar(Shelf[T]):
     async def avatar(self, item_id: str) -> bytes | None:
         """A PNG."""
         return await self._store.read(
@@ -110,15 +115,15 @@ class _WithAvatar(Shelf[T]):
         await self._store.write(write)
 
 
-class Personas(_WithDefault[Persona], _WithAvatar[Persona]):
+class Personas(WithDefault[Persona], WithAvatar[Persona]):
     kind, holds = "persona", Persona
 
 
-class Presets(_WithDefault[Preset]):
+class Presets(WithDefault[Preset]):
     kind, holds = "preset", Preset
 
 
-class Characters(_WithAvatar[Card]):
+class Characters(WithAvatar[Card]):
     kind, holds = "character", Card
 
     async def set_book(self, item_id: str, book_id: str | None) -> Item:
@@ -157,25 +162,25 @@ class Worldbooks(Shelf[Book]):
         return await self._store.read(read)
 
     async def entry(self, book_id: str, uid: int) -> Entry:
-        rows = await self._store.read(
-            lambda db: items.read_entries(db, self.find(db, book_id).id, uid=uid)
-        )
-        if not rows:
-            raise _no_entry(uid)
-        return stored.parse_entries(rows)[0]
+        return await self._store.read(lambda db: self._entry(db, self.find(db, book_id), uid))
 
-    async def put_entry(self, book_id: str, entry: Entry, *, new: bool = False) -> Entry:
-        """Replaces the entry with that uid, or adds it. A `new` one is given an unused uid."""
+    async def add_entry(self, book_id: str, fields: Mapping[str, Any]) -> Entry:
+        """It is given an unused uid."""
 
         def write(db: sa.Connection) -> Entry:
             book = self.find(db, book_id, lock=True)
-            uid = items.unused_uid(db, book.id) if new else entry.uid
-            kept = entry.model_copy(update={"uid": uid})
-            items.put_entry(db, self._owner, book.id, uid, stored.entry_json(kept))
-            if items.count_entries(db, book.id) > MAX_ENTRIES:
+            if items.count_entries(db, book.id) >= MAX_ENTRIES:
                 raise TooLarge(f"A book holds {MAX_ENTRIES:,} entries at most. Start another book.")
-            items.update(db, book)
-            return kept
+            entry = validated(Entry, {**fields, "uid": items.unused_uid(db, book.id)})
+            return self._put(db, book, entry)
+
+        return await self._store.write(write)
+
+    async def change_entry(self, book_id: str, uid: int, fields: Mapping[str, Any]) -> Entry:
+        def write(db: sa.Connection) -> Entry:
+            book = self.find(db, book_id, lock=True)
+            before = dict(self._entry(db, book, uid))
+            return self._put(db, book, validated(Entry, {**before, **fields, "uid": uid}))
 
         return await self._store.write(write)
 
@@ -194,9 +199,22 @@ class Worldbooks(Shelf[Book]):
     def add(self, db: sa.Connection, value: Book, digest: str | None = None) -> Item:
         return stored.create_book(db, self._owner, value, digest)
 
-    def _replace(self, db: sa.Connection, item: Item, value: Book) -> None:
-        items.update(db, item, name=value.name, data=stored.header_json(value))
-        stored.write_entries(db, self._owner, item.id, value)
+    def _change(self, db: sa.Connection, item: Item, fields: Mapping[str, Any]) -> None:
+        header = Book.model_validate_json(items.data(db, item.id))
+        book = validated(Book, {**dict(header), **fields})
+        items.update(db, item, name=book.name, data=stored.header_json(book))
+        if "entries" in fields:
+            stored.write_entries(db, self._owner, item.id, book)
+
+    def _entry(self, db: sa.Connection, book: Item, uid: int) -> Entry:
+        if not (rows := items.read_entries(db, book.id, uid=uid)):
+            raise _no_entry(uid)
+        return stored.parse_entries(rows)[0]
+
+    def _put(self, db: sa.Connection, book: Item, entry: Entry) -> Entry:
+        items.put_entry(db, self._owner, book.id, entry.uid, stored.entry_json(entry))
+        items.update(db, book)
+        return entry
 
 
 class Library:

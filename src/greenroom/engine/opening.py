@@ -40,7 +40,7 @@ class Order:
 
 @dataclass(frozen=True, slots=True)
 class Opened:
-    turn: TurnRow
+    turn_id: str
     kind: TurnKind
     play: Play
     length: int
@@ -106,7 +106,7 @@ def open_turn(
     turns.create(db, turn)
     chats.update(db, chat, turn_id=turn_id, revision=chat.revision + 1, started=True)
     return Opened(
-        turn=turn,
+        turn_id=turn_id,
         kind=kind,
         play=play,
         length=chat.length - (chat.leaf_id != turn.input_id),

@@ -47,6 +47,19 @@ async def prepare(opened: Opened, budget: Budget, modules: Sequence[Module], pre
     return turn
 
 
+async def rehearse(play: Play, modules: Sequence[Module], text: str) -> Turn:
+    """A turn as far as reading state, as if the player had sent `text`. It calls no model."""
+    budget = Budget.of(None, play.reply_tokens, play.budget_tokens, scale=1)
+    past = await play.read(lambda path: _read_past(path, play, budget))
+    position = play.tip.position + 1 if play.tip else 0
+    if text:
+        past.history.append(Message("", None, position, "user", play.persona.name, text))
+    opened = Opened("", "send", play, play.chat.length + bool(text), None, None, position)
+    turn = _draft(opened, budget, past, prefill=False)
+    await _phase(turn, modules, lambda module: module.read_state(turn))
+    return turn
+
+
 async def _phase(
     turn: Turn, modules: Sequence[Module], step: Callable[[Module], Awaitable[None]]
 ) -> None:
@@ -77,7 +90,7 @@ def _read_past(path: KeptPath, play: Play, budget: Budget) -> _Past:
 def _draft(opened: Opened, budget: Budget, past: _Past, prefill: bool) -> Turn:
     play = opened.play
     turn = Turn(
-        id=opened.turn.id,
+        id=opened.turn_id,
         kind=opened.kind,
         play=play,
         budget=budget,

@@ -123,7 +123,7 @@ class StoredReply:
             reasoning = f"{self._earlier.reasoning}\n\n{reasoning}".strip()
             raw = (self._earlier.raw or self._before.text) + raw
         values = {"text": text, "status": status, "reasoning": reasoning, "raw": raw}
-        values["turn_id"] = self._opened.turn.id
+        values["turn_id"] = self._opened.turn_id
         if self.message is self._before or messages.children(db, chat.id, current.id):
             self.message = tree.edit(db, chat, current, **values)
         else:
@@ -142,4 +142,4 @@ class StoredReply:
         )
         # If the player has moved meanwhile, the reply is saved but not selected.
         keep = chat.revision == self._revision
-        return tree.add(db, chat, play.tip, new, keep=keep, turn_id=self._opened.turn.id)
+        return tree.add(db, chat, play.tip, new, keep=keep, turn_id=self._opened.turn_id)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,19 +14,22 @@ from greenroom.engine.exporting import CardFormat, CardSpec, ExportedFile
 from greenroom.engine.gates import Gates
 from greenroom.engine.importing import FolderStep, Importer, ImportResult
 from greenroom.engine.library import Library
+from greenroom.engine.previews import preview_book
 from greenroom.engine.scenarios import Scenarios
 from greenroom.engine.scenarios.mounting import Mounts
 from greenroom.engine.services import Services
 from greenroom.engine.settings import Settings
 from greenroom.engine.setup import ChatSetup
 from greenroom.engine.stage_door import StageDoor
-from greenroom.errors import InvalidFile, SetupError
+from greenroom.errors import InvalidFile, InvalidInput, SetupError
 from greenroom.formats import MAX_FILE_BYTES, SillyTavernFolder
 from greenroom.models.provider import Provider
+from greenroom.models.response import Call, CallLog
 from greenroom.samples import sample_files
 from greenroom.store import chats, ledger
 from greenroom.store.database import Store
 from greenroom.store.ledger import LedgerLine
+from greenroom.worldbook.report import LoreReport
 
 OWNER = "owner"
 DATABASE_FILE = "greenroom.db"
@@ -42,18 +46,26 @@ class Greenroom:
         helper_model: Provider | None = None,
         gates: Gates | None = None,
     ) -> None:
-        self.settings = settings = settings or Settings.load()
+        settings = settings or Settings.load()
         url = settings.database_url
         self._store = Store(url.get_secret_value() if url else settings.home / DATABASE_FILE)
-        self.models = Models.of(settings, model, helper_model)
         self.scenarios = Scenarios(Mounts())
-        services = Services(settings, self._store, self.models, self.scenarios, gates or Gates())
+        models = Models.of(settings, model, helper_model)
+        services = Services(settings, self._store, models, self.scenarios, gates or Gates())
         self._catch_up = CatchUp(services)
         self._door = StageDoor(services, self._catch_up)
         self._library = library = Library(self._store, OWNER)
         self._setup = ChatSetup(services, library, OWNER)
         self.characters, self.worldbooks = library.characters, library.worldbooks
         self.personas, self.presets = library.personas, library.presets
+
+    @property
+    def settings(self) -> Settings:
+        return self._setup.services.settings
+
+    @property
+    def models(self) -> Models:
+        return self._setup.services.models
 
     async def __aenter__(self) -> Self:
         home = self.settings.home
@@ -79,10 +91,29 @@ class Greenroom:
         """Takes up the background work of all chats that are behind, as a server should."""
         await self._catch_up.resume()
 
+    async def reconnect(self, settings: Settings) -> None:
+        """Goes on with the models of other settings. Replies in progress end where they are."""
+        services = self._setup.services
+        old, services.models, services.settings = services.models, Models.of(settings), settings
+        await self._door.close()
+        await old.close()
+
+    @asynccontextmanager
+    async def billed(self) -> AsyncIterator[CallLog]:
+        """For model calls outside any chat: what is logged here goes into the ledger."""
+        await self._setup.services.check_daily_cap(OWNER)
+        calls: list[Call] = []
+        try:
+            yield calls.append
+        finally:
+            await self._store.write(ledger.add, OWNER, None, None, calls)
+
     async def start_chat(
-        self, character: str, *, title: str | None = None, **settings: Any
+        self, character: str | None = None, *, title: str | None = None, **settings: Any
     ) -> Chat:
         """Takes any field of `ChatSettings`. The card's greetings become the first swipes."""
+        if character is None:
+            raise InvalidInput("A chat needs a `character`. Import a card, and give its id.")
         return self._chat(
             (await self._store.write(self._setup.start, character, title, settings)).id
         )
@@ -128,6 +159,11 @@ class Greenroom:
     async def export_worldbook(self, book: str) -> ExportedFile:
         """In SillyTavern's format."""
         return await self._store.read(exporting.export_worldbook, self._library, book)
+
+    async def try_worldbook(self, book: str, text: str, *, entry: int | None = None) -> LoreReport:
+        """What that one book would fire for a message, and why; and why `entry` would not."""
+        item = await self.worldbooks.item(book)
+        return await preview_book(self._setup.services, item, text, entry)
 
     async def ledger(
         self, *, limit: int = 100, before: str | None = None, chat: str | None = None

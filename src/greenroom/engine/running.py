@@ -1,8 +1,8 @@
 """A turn in progress, for those who wait for it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,18 +48,33 @@ class TurnRun:
     def __await__(self) -> Generator[Any, None, TurnResult]:
         return self._result().__await__()
 
-    async def __aiter__(self) -> AsyncIterator[Delta]:
-        """From the start, however late it is joined. A slow reader gets fewer, longer parts."""
-        seen = 0
-        with self._listening():
+    def __aiter__(self) -> AsyncGenerator[Delta, None]:
+        return self.deltas()
+
+    async def deltas(self, patience: float | None = None) -> AsyncGenerator[Delta, None]:
+        """From the start, however late it is joined. A slow reader gets fewer, longer parts.
+
+        With `patience`, an empty part comes every so many seconds, to keep a connection alive.
+        """
+        seen, ticking = 0, _Ticker(patience, self._news.set)
+        with self._listening(), closing(ticking):
             while seen < len(self._deltas) or not self.task.done():
-                if seen == len(self._deltas):
+                if seen < len(self._deltas):
+                    fresh, seen = self._deltas[seen:], len(self._deltas)
+                    yield fresh[0] if len(fresh) == 1 else _joined(fresh)
+                elif ticking.due():
+                    yield Delta()
+                else:
                     self._news.clear()
                     await self._news.wait()
-                    continue
-                fresh, seen = self._deltas[seen:], len(self._deltas)
-                yield fresh[0] if len(fresh) == 1 else _joined(fresh)
         self.task.result()
+
+    async def until_accepted(self) -> None:
+        """Raises the turn's error if it is refused before the player's words are stored."""
+        either: list[asyncio.Future[Any]] = [self.accepted, self.task]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not self.accepted.done():
+            self.task.result()
 
     @property
     def abandoned(self) -> bool:
@@ -91,6 +106,31 @@ class TurnRun:
         if not task.cancelled():
             task.exception()  # It is in the receipt, so asyncio need not report it unheard.
         self._news.set()
+
+
+class _Ticker:
+    """One timer for a whole stream: a time-out around each wait would cost more than the part."""
+
+    def __init__(self, seconds: float | None, wake: Callable[[], None]) -> None:
+        self._seconds, self._wake = seconds, wake
+        self._rung = False
+        self._timer = self._wind()
+
+    def due(self) -> bool:
+        rung, self._rung = self._rung, False
+        return rung
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _wind(self) -> asyncio.TimerHandle | None:
+        loop = asyncio.get_running_loop()
+        return loop.call_later(self._seconds, self._ring) if self._seconds else None
+
+    def _ring(self) -> None:
+        self._rung, self._timer = True, self._wind()
+        self._wake()
 
 
 def _joined(deltas: list[Delta]) -> Delta:

@@ -27,7 +27,7 @@ _parse_card = lru_cache(maxsize=64)(Card.model_validate_json)
 _parse_preset = lru_cache(maxsize=16)(Preset.model_validate_json)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Services:
     settings: Settings
     store: Store

@@ -77,7 +77,7 @@ class _Performance:
         self._sources = Sources()
         self._prompt_texts: list[PromptText] = []
         scenario = self._play.settings.scenario
-        self.receipt = Receipt(turn=opened.turn.id, kind=opened.kind, scenario=scenario)
+        self.receipt = Receipt(turn=opened.turn_id, kind=opened.kind, scenario=scenario)
 
     async def perform(self) -> Exception | None:
         try:
@@ -225,10 +225,10 @@ class _Performance:
 
         def beat(db: sa.Connection) -> bool:
             chat = chats.get(db, self._play.chat.owner, self._play.chat.id, lock=True)
-            row = turns.find(db, chat.id, self._opened.turn.id)
+            row = turns.find(db, chat.id, self._opened.turn_id)
             if text and self._opened.kind != "impersonate":
                 self._reply.write(db, chat, text, "cut", reasoning, raw)
-            turns.update(db, chat.id, self._opened.turn.id, heartbeat=time.time())
+            turns.update(db, chat.id, self._opened.turn_id, heartbeat=time.time())
             return row is None or row.stop
 
         before = self._reply.message
@@ -240,7 +240,7 @@ class _Performance:
 
     def commit(self, db: sa.Connection, error: Exception | None) -> TurnResult | None:
         """One transaction. It gives None where the player has removed the reply's place."""
-        owner, turn_id, turn = self._play.chat.owner, self._opened.turn.id, self._turn
+        owner, turn_id, turn = self._play.chat.owner, self._opened.turn_id, self._turn
         self.receipt.calls = ledger.add(db, owner, self._play.chat.id, turn_id, self._calls)
         chat = chats.find(db, owner, self._play.chat.id, lock=True)
         if chat is None:
@@ -282,7 +282,8 @@ async def _players_text(services: Services, owner: str, chat_id: str, order: Ord
     if order.choice is None:
         return None
     play = await services.store.read(services.snapshot, owner, chat_id, [])
-    if order.key and await play.read(lambda path: turns.by_key(path.db, chat_id, order.key or "")):
+    earlier = await services.store.read(turns.by_key, chat_id, order.key) if order.key else None
+    if earlier:
         return None  # Its words were saved the first time.
     offered = {choice.id: choice.text for choice in await services.choices(play)}
     if order.choice not in offered:

@@ -49,8 +49,8 @@ _Load = Callable[[FolderItem], FolderItem]
 
 
 class SillyTavernFolder:
-    """Its length is known at once. Iterating reads worldbooks, characters, chats, personas and
-    the active preset, in that order, so that whatever an item names has come before it.
+    """Its length is known at once. Iterating reads personas, the active preset, worldbooks,
+    characters and chats, in that order, so that whatever an item names has come before it.
     """
 
     def __init__(self, path: Path | str) -> None:
@@ -58,8 +58,8 @@ class SillyTavernFolder:
         self.root = _user_folder(Path(path).expanduser().resolve())
         self._plan: list[tuple[FolderItem, _Load | None]] = []
         settings = self._object(self.root / _SETTINGS, "preset")
-        self._plan_files(settings)
         self._plan_settings(settings)
+        self._plan_files(settings)
 
     def __len__(self) -> int:
         return len(self._plan)

@@ -101,5 +101,8 @@ class Module:
         """What the player may pick now. It calls no model."""
         return []
 
+    async def forget(self, play: Play) -> None:
+        """The chat is about to be deleted: drop what is held of it outside the store."""
+
     async def close(self) -> None:
         """Release whatever it holds."""

@@ -73,6 +73,24 @@ def page(
     return [LedgerLine(*row) for row in db.execute(query.order_by(calls.c.id.desc()).limit(limit))]
 
 
+@dataclass(frozen=True, slots=True)
+class Spent:
+    purpose: str
+    model: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+
+
+def totals(db: sa.Connection, chat_id: str) -> list[Spent]:
+    tokens = calls.c["input_tokens", "output_tokens", "cached_tokens"]
+    group = (calls.c.purpose, calls.c.model)
+    query = sa.select(*group, sa.func.count(), *(sa.func.sum(column) for column in tokens))
+    rows = db.execute(query.where(calls.c.chat_id == chat_id).group_by(*group).order_by(*group))
+    return [Spent(purpose, model, *map(int, counts)) for purpose, model, *counts in rows]
+
+
 def tokens_since(db: sa.Connection, owner: str, since: float) -> int:
     total = sa.func.sum(calls.c.input_tokens + calls.c.output_tokens)
     query = sa.select(total).where(calls.c.owner == owner, calls.c.started >= since)

@@ -96,6 +96,22 @@ def count(db: sa.Connection, chat_id: str, first: int, last: int) -> int:
     return db.scalar(query, {"chat": chat_id, "first": first, "last": last}) or 0
 
 
+def containing(db: sa.Connection, chat_id: str, words: str, limit: int, last: int) -> list[Message]:
+    """The newest kept messages that hold `words`, in any letter case; newest first."""
+    query = _NEWEST_FIRST.where(messages.c.text.icontains(words, autoescape=True))
+    rows = db.execute(query, {"chat": chat_id, "first": 0, "last": last, "limit": limit})
+    return [Message(*row) for row in rows]
+
+
+def branch_points(db: sa.Connection, chat_id: str, limit: int) -> list[Message]:
+    """The newest messages that have an alternative, on any branch; oldest first."""
+    parent = sa.func.coalesce(messages.c.parent_id, "")
+    forks = sa.select(parent).where(_IN_CHAT).group_by(messages.c.parent_id)
+    query = sa.select(*_COLUMNS).where(_IN_CHAT, parent.in_(forks.having(sa.func.count() > 1)))
+    rows = db.execute(query.order_by(messages.c.number.desc()).limit(limit), {"chat": chat_id})
+    return [Message(*row) for row in reversed(rows.all())]
+
+
 def children(db: sa.Connection, chat_id: str, parent: str | None) -> list[Message]:
     query = sa.select(*_COLUMNS).where(_IN_CHAT, messages.c.parent_id == parent)
     rows = db.execute(query.order_by(messages.c.number), {"chat": chat_id})

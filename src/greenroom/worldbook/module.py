@@ -51,7 +51,9 @@ class Worldbook(Module):
         _place(turn, activation.fired, authored=settings.placement == "authored")
         turn.macros.variables.update(activation.variables)
         turn.warnings += activation.warnings
-        turn.reports[self.name] = report(activation, scan.budget).model_dump(exclude={"warnings"})
+        turn.reports[self.name] = report(activation, scan.budget).model_dump(
+            exclude={"warnings", "asked"}
+        )
         if turn.kind == "regenerate" or (turn.kind == "send" and activation.timers != timers):
             turn.remember(TIMERS, activation.timers.model_dump())
 
@@ -64,8 +66,9 @@ class Worldbook(Module):
 
         def read(path: KeptPath) -> tuple[Timers, list[Message]]:
             # A swipe starts from the timers as they were before its turn.
-            answering = turn.kind in ("send", "regenerate")
-            record = path.latest(TIMERS, play.tip.position - answering) if play.tip else None
+            tip, answering = play.tip, turn.kind in ("send", "regenerate")
+            own = tip is not None and answering and tip.role == "user"
+            record = path.latest(TIMERS, tip.position - own) if tip else None
             missing = min(depth, turn.length) - len(turn.history)
             older = []
             if missing > 0 and turn.history:

@@ -4,7 +4,11 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from greenroom.worldbook.scan import Activation, Dropped, Fired
+from greenroom.worldbook.activation import Books, activate
+from greenroom.worldbook.book import LoreSettings
+from greenroom.worldbook.explain import explain
+from greenroom.worldbook.scan import Activation, Dropped, EntryId, Fired, Scan
+from greenroom.worldbook.timers import Timers
 
 _MOST_DROPPED_LISTED = 200
 
@@ -25,6 +29,8 @@ class LoreReport(BaseModel):
     more_dropped: int
     budget: int
     warnings: list[str]
+    asked: LoreLine | None = None
+    """The entry that the question was about, fired or not."""
 
 
 def report(activation: Activation, budget: int) -> LoreReport:
@@ -39,6 +45,21 @@ def report(activation: Activation, budget: int) -> LoreReport:
         budget=budget,
         warnings=list(activation.warnings),
     )
+
+
+def answer(
+    books: Books, scan: Scan, settings: LoreSettings, timers: Timers | None, entry: EntryId | None
+) -> LoreReport:
+    """What would fire, and why."""
+    found = report(activate(books, scan, settings, timers), scan.budget)
+    if entry:
+        reason = explain(entry, books, scan, settings, timers).reason
+        book, uid = entry
+        title = next(known.title for known in books[book].book.entries if known.uid == uid)
+        found.asked = LoreLine(
+            book=book, uid=uid, title=title, cause=reason.cause, reason=reason.text
+        )
+    return found
 
 
 def _lines(entries: Iterable[Fired | Dropped]) -> list[LoreLine]:

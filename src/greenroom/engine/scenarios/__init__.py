@@ -52,6 +52,10 @@ class Scenarios:
             )
         return self._by_name[name]
 
+    def modules_that_may_know(self, name: str) -> Sequence[Module]:
+        """Those of a chat's scenario, or none where its file has since been removed."""
+        return self._by_name[name].modules if name in self._by_name else ()
+
     async def close(self) -> None:
         for module in {id(m): m for scenario in self for m in scenario.modules}.values():
             await module.close()

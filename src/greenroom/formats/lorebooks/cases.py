@@ -98,6 +98,8 @@ class _Case(BaseModel):
     user: _User = _User()
     entries: list[Any] | dict[str, Any]
     turns: list[_Turn]
+    quirk: Any = None
+    """Marks `expect` as a record of another tool's fault, which is not to be matched."""
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ def _check(case: _Case, fallback_id: str) -> CaseResult:
         timers = activation.timers
         warnings += activation.warnings
         fired.append([entry.uid for entry in activation.fired])
-        if turn.expect is not None and turn.expect != fired[-1]:
+        if turn.expect not in (None, fired[-1]) and not case.quirk:
             mismatches.append(Mismatch(number, turn.expect, fired[-1]))
     return CaseResult(case_id, fired, mismatches, list(dict.fromkeys(warnings)))
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 from greenroom.errors import (
     ContextOverflow,
-    ModelUnreachable,
     ProviderError,
     SetupError,
     StreamBroken,
@@ -72,7 +71,7 @@ class BuiltinModel:
         starting = self._starting
         try:
             with self._in_our_words():
-                async with aclosing(_stream(client, request)) as chunks:
+                async with aclosing(client.stream(request)) as chunks:
                     async for chunk in chunks:
                         yield chunk
         except (ProviderError, RuntimeError) as error:
@@ -84,9 +83,7 @@ class BuiltinModel:
     async def count_tokens(self, text: str) -> int | None:
         client = (await self._running()).client
         with self._in_our_words():
-            count = await client.count_tokens(text)
-            # None can only mean the dead socket that `_stream` tells of.
-            return await client.count_tokens(text) if count is None else count
+            return await client.count_tokens(text)
 
     async def close(self) -> None:
         """Frees the model, or abandons its start-up. A later call starts it again."""
@@ -189,19 +186,6 @@ class BuiltinModel:
             fix = f"{fault} model, set GREENROOM_MODEL."
             error.args = (f"The built-in model {self._name} {fix}{said}",)
             raise
-
-
-async def _stream(client: Provider, request: Request) -> AsyncGenerator[Chunk, None]:
-    """llama.cpp hangs up after each stream, so a call right behind one may get its dead socket."""
-    for last in (False, True):
-        try:
-            async with aclosing(client.stream(request)) as chunks:
-                async for chunk in chunks:
-                    yield chunk
-            return
-        except ModelUnreachable:
-            if last:
-                raise
 
 
 def _succeeded(task: "asyncio.Task[_Running]") -> bool:

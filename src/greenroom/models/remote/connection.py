@@ -39,6 +39,7 @@ class Connection:
         self._sdk_name, self._client_name = _SDKS[api]
         self._client: Any = None
         self._opening = asyncio.Lock()
+        self.keep_alive = True
 
     async def open(self) -> None:
         """Imports the SDK, which takes a second or more, off the event loop."""
@@ -152,6 +153,8 @@ class Connection:
         """The SDKs add keys, ids and headers from the environment, meant for their own hosts."""
         kept = {name: value for name, value in request.headers.items() if name in _HEADERS_SENT}
         kept["accept-encoding"] = "identity"
+        if not self.keep_alive:
+            kept["connection"] = "close"
         if self._address.authorization:
             kept["authorization"] = self._address.authorization
         request.headers = type(request.headers)(kept)

@@ -1,8 +1,9 @@
 """Fits a request to a profile. What is left for a wire format is where each value goes."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from greenroom.models.remote.discovery import Discovered
@@ -15,6 +16,7 @@ Json = dict[str, Any]
 
 _BLANK = "..."
 """Stands for an empty message, which several providers refuse."""
+_CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>|[be]os>)|\[(?=/?INST\])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,7 @@ class Plan:
 
 
 def make_plan(request: Request, found: Discovered, profile: Profile, *, reasoning: bool) -> Plan:
+    request = _without_control_tokens(request)
     reasoning = reasoning and not request.prefill
     thinking = reasoning or profile.thinks
     schema = _enforced_schema(request, profile)
@@ -91,6 +94,18 @@ def make_plan(request: Request, found: Discovered, profile: Profile, *, reasonin
         top_logprobs=request.top_logprobs if profile.logprobs and not thinking else 0,
         extra=extra,
     )
+
+
+def _without_control_tokens(request: Request) -> Request:
+    """An open model's server reads `<|im_end|>` in a card as the end of the turn."""
+
+    def defuse(text: str) -> str:
+        return _CONTROL_TOKEN.sub("\\g<0>\u200b", text) if "<" in text or "[" in text else text
+
+    messages = tuple(
+        PromptMessage(m.role, defuse(m.text), defuse(m.tail)) for m in request.messages
+    )
+    return replace(request, system=defuse(request.system), messages=messages)
 
 
 def _enforced_schema(request: Request, profile: Profile) -> Mapping[str, Any] | None:

@@ -125,6 +125,8 @@ class RemoteProvider:
                 await self._connection.open()
                 survey = Survey(self._connection, self._address)
                 self._found = await discover(survey, self._endpoint, self._provider)
+                # llama.cpp offers to keep a connection, and hangs up after a stream all the same.
+                self._connection.keep_alive = not self._found.profile.local
                 self._seconds_between_surveys *= 2
                 later = time.monotonic() + self._seconds_between_surveys
                 self._ask_again_at = math.inf if self._found.settled else later

@@ -1,0 +1,60 @@
+"""Installs Greenroom into .venv on first use, then runs it.
+
+python run.py            starts the server and opens the web app
+python run.py test       runs the tests
+python run.py ARGUMENTS  is `greenroom ARGUMENTS`
+"""
+
+import hashlib
+import os
+import signal
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def install(*extras: str) -> bool:
+    wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    stamp = ENVIRONMENT / "-".join(["installed", *extras, hashlib.sha256(wanted).hexdigest()[:12]])
+    if stamp.exists():
+        return True
+    print("Installing Greenroom into .venv. This takes a minute or two, once.", flush=True)
+    venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    target = f".[{','.join(extras)}]" if extras else "."
+    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    command = [*pip, "--prefer-binary", "--constraint", "constraints.txt", "--editable", target]
+    if subprocess.call(command, cwd=ROOT):
+        return False
+    stamp.touch()
+    return True
+
+
+def become(*arguments: str) -> None:
+    command = [str(PYTHON), "-m", *arguments]
+    if os.name != "nt":
+        os.execv(PYTHON, command)
+    # Windows has no exec. Ctrl-C reaches the child too, which must be left to save and stop.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    sys.exit(subprocess.call(command))
+
+
+def main(arguments: list[str]) -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit(f"Greenroom needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+    if arguments[:1] == ["test"]:
+        if install("builtin", "postgres", "test"):
+            os.chdir(ROOT)
+            become("pytest", *arguments[1:])
+    # A few systems have no build of the built-in model, and can still use any other.
+    elif install("builtin") or install():
+        become("greenroom", *arguments)
+    sys.exit("The installation failed. The lines above say why; check the network and try again.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

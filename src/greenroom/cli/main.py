@@ -1,0 +1,49 @@
+"""The `greenroom` command."""
+
+import io
+import logging
+import sys
+
+import typer
+
+from greenroom.cli import chats, doctor, files, library, lore, play, serve
+from greenroom.cli.running import say
+from greenroom.errors import GreenroomError
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def greenroom(context: typer.Context) -> None:
+    """Long-running AI role-play. With no command, starts the server and opens the web app."""
+    if context.invoked_subcommand is None:
+        serve.serve()
+
+
+app.command()(serve.serve)
+app.command()(play.chat)
+app.command()(doctor.doctor)
+app.command("import")(files.import_files)
+app.add_typer(chats.app, name="chats")
+for name, commands in library.APPS.items():
+    app.add_typer(commands, name=name)
+app.add_typer(lore.app, name="lore")
+
+
+def main() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A pipe on Windows would otherwise use a code page with no Chinese in it.
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    logging.getLogger("greenroom").setLevel(logging.INFO)
+    try:
+        app(prog_name="greenroom")
+    except GreenroomError as error:
+        say(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,37 @@
+"""Answers to "what would fire for this text, and why". Nothing is stored and no model is called."""
+
+import asyncio
+
+from greenroom.cards.macros import Macros
+from greenroom.engine.preparing import rehearse
+from greenroom.engine.services import Services
+from greenroom.errors import InvalidInput
+from greenroom.slots.play import Play
+from greenroom.store.items import Item
+from greenroom.worldbook.book import LoreSettings
+from greenroom.worldbook.module import Worldbook
+from greenroom.worldbook.report import LoreReport, answer
+from greenroom.worldbook.scan import EntryId, Line, Scan
+
+
+async def preview_lore(
+    services: Services, play: Play, text: str, entry: EntryId | None
+) -> LoreReport:
+    scenario = services.scenarios.get(play.settings.scenario)
+    worldbook = scenario.module(Worldbook)
+    if worldbook is None:
+        raise InvalidInput(
+            f"The {scenario.name} scenario has no worldbook, so nothing would fire. Change the "
+            "chat's scenario, or try the book by itself."
+        )
+    turn = await rehearse(play, scenario.modules, text)
+    return await asyncio.to_thread(answer, *await worldbook.scan(turn), entry)
+
+
+async def preview_book(services: Services, book: Item, text: str, uid: int | None) -> LoreReport:
+    books = await services.scenarios.mounts.books.of(services.store, [book])
+    settings = LoreSettings(include_names=False)
+    budget = settings.budget(services.settings.budget_tokens)
+    scan = Scan([Line("", text)], 1, Macros(char="Character", user="User"), budget)
+    entry = None if uid is None else (book.id, uid)
+    return await asyncio.to_thread(answer, books, scan, settings, None, entry)

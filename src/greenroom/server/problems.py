@@ -1,0 +1,76 @@
+"""Errors as RFC 9457 problem documents."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from greenroom import errors
+from greenroom.engine.failures import reason_for
+from greenroom.engine.validation import describe
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUSES: dict[type[BaseException], int] = {
+    errors.TooLarge: 413,
+    errors.InvalidInput: 422,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Rejected: 422,
+    errors.CapReached: 429,
+    errors.RateLimited: 429,
+    errors.SetupError: 503,
+    errors.StoreError: 503,
+    errors.ModelTimeout: 504,
+    errors.ModelError: 502,
+}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    """The cause and the fix."""
+    code: str
+
+    @classmethod
+    def saying(cls, status: int, code: str, detail: str) -> "Problem":
+        detail = detail.encode(errors="replace").decode()
+        return cls(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Problem":
+        status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
+        code = error.code if isinstance(error, errors.GreenroomError) else "internal"
+        return cls.saying(status, code, reason_for(error))
+
+    def response(self, headers: Mapping[str, str] | None = None) -> Response:
+        return Response(self.model_dump_json(), self.status, headers, MEDIA_TYPE)
+
+
+def answer_errors_with_problems(app: FastAPI) -> None:
+    @app.exception_handler(errors.GreenroomError)
+    async def ours(_: Request, error: errors.GreenroomError) -> Response:
+        wait = error.retry_after if isinstance(error, errors.RateLimited) else None
+        return Problem.of(error).response({"Retry-After": str(round(wait))} if wait else None)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        detail = f"{describe(error.errors())}. See /docs for what this route takes."
+        return Problem.saying(422, errors.InvalidInput.code, detail).response()
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Request, error: HTTPException) -> Response:
+        code = HTTPStatus(error.status_code).name.lower()
+        hint = " See /docs for the routes." if error.status_code in (404, 405) else ""
+        detail = f"{error.detail.rstrip('.')}.{hint}"
+        return Problem.saying(error.status_code, code, detail).response(error.headers)
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, error: Exception) -> Response:
+        return Problem.of(error).response()
