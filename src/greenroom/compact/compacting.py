@@ -121,10 +121,10 @@ class Compaction:
         for chapter in shelf.ending_in(0, Span(boundary, newest - 1), limit=1):
             if chapter.place.first < boundary:
                 boundary = chapter.place.last + 1
+        boundary = next((message.position for message in self._from(boundary)), boundary)
         chosen = choose(shelf, boundary, self._tokens)
-        history = self._turn.history
         self._change(
-            boundary=next((m.position for m in history if m.position >= boundary), boundary),
+            boundary=boundary,
             told=tuple(summary.place for summary in chosen.summaries),
             holes=tuple(chosen.holes),
             tokens=self._tokens,
