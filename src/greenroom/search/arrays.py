@@ -32,4 +32,8 @@ def largest(values: NDArray[Any], count: int) -> Ints:
     """The indexes of the largest values, in no order."""
     if len(values) <= count:
         return np.arange(len(values))
-    return np.argpartition(-values, count)[:count]
+    # Several times faster than `argpartition` where many values tie.
+    cutoff = np.partition(values, -count)[-count]
+    reaching = np.flatnonzero(values >= cutoff)
+    above = values[reaching] > cutoff
+    return np.concatenate([reaching[above], reaching[~above][::-1]])[:count]

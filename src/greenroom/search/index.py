@@ -129,7 +129,8 @@ class SearchIndex:
         found = self.candidates(query, vectors, limit, before_position)
         if not found.signals:
             return []
-        scores, relevant = score(found.signals, found.allusive), relevance(found.signals)
+        scores = score(found.signals, found.allusive, found.plain)
+        relevant = relevance(found.signals)
         best = np.argsort(-scores, kind="stable")[: max(limit, 0)]
         positions = self._facts["position"]
         return [

@@ -1,5 +1,6 @@
 """Where a query's terms occur in a timeline, and BM25 over them."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,8 +17,8 @@ _CONTEXT_TERMS = 12
 _PAIR_WEIGHT = 0.4
 _MOST_TERMS = 128
 _POSTINGS_BUDGET = 20_000
-_SATURATION = 0.9
-_LENGTH_PENALTY = 0.4
+_SATURATION = 1.2
+_LENGTH_PENALTY = 0.75
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Matches:
     @classmethod
     def find(cls, query: Query, names: set[int], postings: Postings, timeline: Timeline) -> Self:
         """Speakers' `names` are left out: in a chat they address people more than they inform."""
-        own = {term for part in query.part_terms for term in part}
+        repeats = Counter(term for part in query.part_terms for term in part)
+        own = set(repeats)
         terms = _rarest(own - names, postings, _MOST_TERMS, _POSTINGS_BUDGET)
         if not len(terms):
             terms = _rarest(own, postings, _MOST_TERMS, _POSTINGS_BUDGET)
@@ -53,10 +55,12 @@ class Matches:
         which, places, counts = which[seen], places[seen], counts[seen]
         is_pair = (terms & PAIR).astype(bool)
         weights = rarity(np.bincount(which, minlength=len(terms)), len(timeline)) * emphasis
-        weights[is_pair] *= _PAIR_WEIGHT
         damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * timeline.lengths[places])
-        bm25 = weights[which] * counts * (1 + _SATURATION) / (counts + damping)
         listed = terms.tolist()
+        stressed = weights * np.array([repeats[term] or 1 for term in listed])
+        bm25 = stressed[which] * counts * (1 + _SATURATION) / (counts + damping)
+        # Most pairs are rare by chance, so a rare pair proves less than a rare word.
+        weights[is_pair] *= _PAIR_WEIGHT
         parts = [[term in part for term in listed] for part in map(set, query.part_terms or [[]])]
         return cls(terms, weights, is_pair, np.array(parts, bool), which, places, counts, bm25)
 

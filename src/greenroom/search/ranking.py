@@ -13,8 +13,10 @@ from greenroom.search.arrays import Flags, Floats
 from greenroom.search.passages import sentence_spans
 from greenroom.search.terms import terms_of
 
-_RARE_ENOUGH = 0.5
-_NEAR_ENOUGH = 0.3
+# Set, not fitted: no tuning set has long queries over short lines.
+_PLAIN = {"bm25": 20.0, "meaning": 4.0}
+_RARE_ENOUGH = 0.55
+_NEAR_ENOUGH = 0.35
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,10 +56,13 @@ class Hit:
         return "…" * (first > 0) + passage + "…" * (last < len(spans) - 1)
 
 
-def score(signals: Mapping[str, Floats], allusive: float) -> Floats:
-    """Each signal has a weight for direct questions and one for allusions, and they are blended."""
+def score(signals: Mapping[str, Floats], allusive: float, plain: float) -> Floats:
+    """Blends each signal's weights for direct questions, for allusions and for plain matching."""
     pairs = _weights()["with_vectors" if "meaning" in signals else "words_only"]
-    weights = {name: low + (high - low) * allusive for name, (low, high) in pairs.items()}
+    weights = {
+        name: direct * (1 - allusive - plain) + alluded * allusive + _PLAIN.get(name, 0) * plain
+        for name, (direct, alluded) in pairs.items()
+    }
     scores: Floats = np.array(list(weights.values())) @ np.array(
         [signals[name] for name in weights]
     )

@@ -30,6 +30,8 @@ class Candidates:
     term_weights: dict[int, float]
     allusive: float = 0
     """From 0, for a question or a chat of short lines, to 1, for prose among long messages."""
+    plain: float = 0
+    """From 0 to 1, for a long text among short lines, which plain BM25 ranks best."""
 
 
 class Measurement:
@@ -79,7 +81,8 @@ class Measurement:
             cosines, distinctive = table.compare(vectors, slots)
             signals |= _meaning(cosines, distinctive, table.has_vectors(slots), rows, leaning)
         weights = zip(self._matches.terms.tolist(), self._matches.weights.tolist(), strict=True)
-        return Candidates(timeline.slots[places], signals, dict(weights), self._allusive)
+        plain = (1 - self._brief) * (1 - self._allusive)
+        return Candidates(timeline.slots[places], signals, dict(weights), self._allusive, plain)
 
     def _likeliest(self, count: int) -> Ints:
         nearby = np.convolve(self._bm25, [0.25, 0.3, 1, 0.5, 0.3])[2:-2]
