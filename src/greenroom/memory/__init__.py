@@ -1,0 +1,1 @@
+"""Long-term memory: one interface, and four runtimes behind it."""

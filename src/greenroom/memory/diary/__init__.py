@@ -1,0 +1,1 @@
+"""The diary: a few notes on every stretch of the story."""

@@ -1,0 +1,1 @@
+"""Memory that lives in hooks or in another service."""

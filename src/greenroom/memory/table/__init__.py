@@ -1,0 +1,1 @@
+"""The memory table: short facts in rows, changed by edits."""
