@@ -89,7 +89,12 @@ def for_player(story: Story, name: str) -> Story:
         return [expanded(item) for item in value] if isinstance(value, tuple) else value
 
     texts = expanded(story.model_dump(exclude={"card"}, exclude_defaults=True))
-    own = {"card": story.card, "player_name": expanded(story.player_name)}
+    told = story.card and story.card.model_copy(
+        update={
+            field: expanded(getattr(story.card, field)) for field in ("description", "scenario")
+        }
+    )
+    own = {"card": told, "player_name": expanded(story.player_name)}
     return Story.model_validate(texts | own)
 
 

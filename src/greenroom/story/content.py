@@ -22,6 +22,8 @@ from greenroom.story.grammar import minutes_of, parse_condition, parse_effect
 from greenroom.story.mentions import Mentions
 
 MARKER = "greenroom_story"
+PLANNED = "planned--"
+"""How the ids of objectives begin that a helper wrote."""
 MAX_OF_A_KIND = 2_000
 MAX_BACKGROUND = 100_000
 MAX_TERMS = 200
@@ -382,6 +384,8 @@ class Story(Part):
     minutes_per_turn: Minutes = 5
     improvised_difficulty: int = Field(default=7, ge=2, le=12)
     """For 2d6 on a risky deed that no action covers. With 2, none fails."""
+    improvise: bool = True
+    """A helper plans new objectives whenever none of the authored ones can be dealt."""
     phrases: Phrases = Phrases()
     truths: Few[Truth] = ()
     places: Table[Place]

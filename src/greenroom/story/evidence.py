@@ -1,0 +1,96 @@
+"""A model's claim counts only with a quote that code finds and a second question confirms."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from greenroom.models.tasks import Helper, Question, prompt_file
+from greenroom.models.tokens import estimate_tokens
+from greenroom.story.content import Part
+
+CONFIRM = Question(name="story_confirm", prompt=prompt_file(__package__, "confirm.md"))
+SURE = 0.7
+
+_USUAL_WINDOW = 16_384
+_TOKENS_BESIDE_THE_TEXT = 2_000
+_LEAST_LETTERS = 6
+_CONTEXT_CHARACTERS = 500
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+_LETTER = re.compile(r"[^\W_]")
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """Kept text, and nothing else."""
+
+    replies: Mapping[str, str]
+    """By message id, oldest first."""
+    action: str = ""
+    """What the player wrote before them. It is context, and proves nothing."""
+    action_ids: tuple[str, ...] = ()
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return (*self.action_ids, *self.replies)
+
+    async def text_for(self, helper: Helper) -> str:
+        """All of it, unless that is more than the helper's window can hold."""
+        text = "\n".join(map(plain, self.replies.values()))
+        room = max((await helper.window() or _USUAL_WINDOW) - _TOKENS_BESIDE_THE_TEXT, 256)
+        return clipped(text, len(text) * room // max(estimate_tokens(text), 1))
+
+
+class Quote(Part):
+    """Points into a message. It holds no text, so deleting the message leaves nothing behind."""
+
+    message: str
+    start: int
+    end: int
+    digest: int
+
+    def read(self, texts: Mapping[str, str]) -> str | None:
+        """None once the message has gone, or reads differently there."""
+        text = texts.get(self.message, "")[self.start : self.end]
+        return text if _digest(text) == self.digest else None
+
+
+def find_quote(quote: str, texts: Mapping[str, str]) -> Quote | None:
+    """Its letters must stand in one of the texts; case, spacing and punctuation may differ."""
+    wanted = letters(quote)
+    if len(wanted.encode()) < _LEAST_LETTERS:
+        return None
+    for message, text in texts.items():
+        if (at := letters(text).find(wanted)) >= 0:
+            places = [letter.start() for letter in _LETTER.finditer(text)]
+            start, end = places[at], places[at + len(wanted) - 1] + 1
+            return Quote(message=message, start=start, end=end, digest=_digest(text[start:end]))
+    return None
+
+
+async def confirmed(
+    helper: Helper, statement: str, quote: Quote, texts: Mapping[str, str], player: str
+) -> bool:
+    """The text around the quote is shown too: only that tells a deed from a dream of it."""
+    start = max(quote.start - _CONTEXT_CHARACTERS, 0)
+    passage = texts[quote.message][start : quote.end + _CONTEXT_CHARACTERS]
+    values = {"passage": plain(passage), "statement": statement, "player": player}
+    return await helper.yes_probability(CONFIRM, **values) >= SURE
+
+
+def clipped(text: str, most: int) -> str:
+    """The two ends of a text that has more characters than that."""
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
+
+
+def plain(text: str) -> str:
+    return " ".join(text.replace("*", "").split())
+
+
+def letters(text: str) -> str:
+    # The one letter whose lower case is longer would shift every place after it.
+    return _NOT_A_LETTER.sub("", text).replace("İ", "i").lower()
+
+
+def _digest(text: str) -> int:
+    return zlib.crc32(text.encode())

@@ -1,0 +1,156 @@
+"""Story's part in a turn."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.sections import Section, Slot
+from greenroom.slots.module import Module
+from greenroom.slots.play import Play
+from greenroom.slots.turn import Choice, Scene, Turn
+from greenroom.story import views
+from greenroom.story.briefing import direction_text, outline, scene_text
+from greenroom.story.content import Lore, Story
+from greenroom.story.coordinator import Coordinator, Standing
+from greenroom.story.deal import beat_of
+from greenroom.story.envelope import ENVELOPE
+from greenroom.story.journal import JOURNAL, PLANS, Journal, Plans, corrected, journal
+from greenroom.story.options import choices
+from greenroom.story.settings import StorySettings
+from greenroom.story.stage import background_of, stage_of
+from greenroom.story.world import World
+from greenroom.transcript.records import running
+
+__all__ = ["StoryMode", "StorySettings"]
+
+_MOST_JOURNAL_LINES = 8
+_MESSAGES_SCANNED = 2
+_TAKE_BACK = (
+    "The new wording was answered with no roll, and the world has not moved. To act again by the "
+    "rules, take the turn back and send it."
+)
+
+
+class StoryMode(Module):
+    name = "story"
+
+    def __init__(self, settings: StorySettings | None = None) -> None:
+        self._settings = settings = settings or StorySettings()
+        self._coordinator = coordinator = Coordinator(settings)
+        self.chores = (coordinator,) if settings.look_ahead else ()
+        self.collections = (Journal(coordinator), Plans(coordinator))
+
+    async def set_stage(self, turn: Turn) -> None:
+        """Only a turn that is sent moves the story. The other kinds read it."""
+        play = turn.play
+        if turn.kind == "send":
+            standing = await self._coordinator.prepare(play, turn.picked)
+            if standing.at_tip and play.tip:
+                data = standing.envelope.model_dump(mode="json", exclude_defaults=True)
+                turn.records.append(running(ENVELOPE, play.tip, data, replaces=None))
+        else:
+            standing = await self._coordinator.standing(play)
+        story, world = standing.story, standing.envelope.world
+        if turn.kind == "impersonate":
+            turn.sections.append(Section("stage", Slot.STATE, outline(stage_of(story, world))))
+        else:
+            await self._brief(turn, standing)
+            turn.choices += _choices(story, world)
+        self._add_background(turn, story, world)
+        _report(turn, standing)
+
+    async def state(self, play: Play) -> dict[str, Any]:
+        """The player's view."""
+        standing = await self._coordinator.standing(play)
+        corrections = await play.read(lambda path: path.corrections(JOURNAL))
+        view = views.player_view(standing.story, standing.envelope)
+        return view | {"journal": journal(standing, corrections), "rewind_to": standing.rewind_to}
+
+    async def author_view(self, play: Play) -> dict[str, Any]:
+        """Everything, secrets included. It is for the content's owner alone."""
+        standing = await self._coordinator.standing(play)
+        return views.author_view(standing.story, standing.envelope)
+
+    async def choices(self, play: Play) -> list[Choice]:
+        standing = await self._coordinator.standing(play)
+        return _choices(standing.story, standing.envelope.world)
+
+    async def _brief(self, turn: Turn, standing: Standing) -> None:
+        story, world = standing.story, standing.envelope.world
+        noted, planned = await turn.play.read(
+            lambda p: (p.corrections(JOURNAL), p.corrections(PLANS))
+        )
+        stage, outcome = stage_of(story, world), world.outcome if standing.at_tip else None
+        narrative = corrected(standing.envelope.narrative, planned)
+        beat = beat_of(story, world, narrative) if standing.at_tip else None
+        turn.scene = Scene(stage.place.name, tuple(person.name for person in stage.present))
+        turn.sections += [
+            Section("stage", Slot.STATE, scene_text(stage, outcome)),
+            Section("beat", Slot.DIRECTION, direction_text(stage, outcome, beat)),
+        ]
+        # What the Actor still has before it needs no repeating, unless the player has changed it.
+        in_sight = {message.id for message in turn.history}
+        lines = [
+            f"- {line['text']}"
+            for line in journal(standing, noted)
+            if line.get("message") not in in_sight or line["id"] in noted
+        ]
+        if lines and turn.play.tip:
+            text = "\n".join(["Earlier:", *lines[-_MOST_JOURNAL_LINES:]])
+            covers = (0, turn.play.tip.position)
+            turn.sections.append(Section("journal", Slot.STATE, text, covers, optional=True))
+
+    def _add_background(self, turn: Turn, story: Story, world: World) -> None:
+        # Coarse on purpose: were it to follow the calibration, constants would come and go.
+        scale = max(math.ceil(turn.budget.scale * 2 - 0.2) / 2, 1)
+        room = int(turn.budget.prompt // 256 * 256 / scale * self._settings.background_share)
+        texts = [message.text for message in reversed(turn.history[-_MESSAGES_SCANNED:])]
+        entries = background_of(story, world, *texts)
+        fixed = [lore for lore in entries if lore.constant and not lore.when]
+        constant = _within(fixed, room)
+        called = _within((lore for lore in entries if lore.when or not lore.constant), room)
+        if left_out := len(fixed) - len(constant):
+            turn.warnings.append(
+                f"{left_out} constant entries of the story's background were left out, as the "
+                "prompt has no room for them. Shorten them, or raise `background_share`."
+            )
+        turn.sections += [
+            Section("constant_background", Slot.AFTER_CHARACTER, "\n".join(constant)),
+            Section("background", Slot.LORE, "\n".join(called), optional=True),
+        ]
+
+
+def _choices(story: Story, world: World) -> list[Choice]:
+    return [Choice(option.id, option.text) for option in choices(story, world)]
+
+
+def _within(entries: Iterable[Lore], tokens: int) -> list[str]:
+    kept = []
+    for lore in entries:
+        if (size := estimate_tokens(lore.text)) <= tokens:
+            kept.append(lore.text)
+            tokens -= size
+    return kept
+
+
+def _report(turn: Turn, standing: Standing) -> None:
+    """For the player's eyes."""
+    world = standing.envelope.world
+    outcome = world.outcome if standing.at_tip else None
+    faults = list(outcome.diagnostics) if outcome and turn.kind == "send" else []
+    reworded = turn.kind == "regenerate" and not standing.at_tip and turn.play.tip is not None
+    turn.warnings += [*standing.warnings, *faults, *[_TAKE_BACK] * reworded]
+    turn.reports[StoryMode.name] = {
+        "turn": world.turn,
+        "waiting_for_acceptance": standing.at_tip,
+        "intent": outcome.intent.verb if outcome else None,
+        "roll": outcome.roll.model_dump(mode="json") if outcome and outcome.roll else None,
+        "flags": list(outcome.flags) if outcome else ["take_back"] * reworded,
+        "surfacing": [note.model_dump() for note in outcome.surfacing] if outcome else [],
+        "candidate": standing.candidate,
+        "unsettled_turns": max(len(world.pending) - 1, 0),
+        "diagnostics": [*standing.diagnostics, *faults],
+        "rewind_to": standing.rewind_to,
+        "ending": standing.story.endings[world.ending].name if world.ending else None,
+    }

@@ -1,0 +1,140 @@
+"""The narrative's snapshot: what is planned, owed and done."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from greenroom.story.content import Objective, Part, Phase, Scope, Story
+from greenroom.story.evidence import Quote
+from greenroom.story.rules import Situation
+
+Emotion = Literal["calm", "tense", "warm", "sad", "afraid", "joyful"]
+
+MOST_MISSES = 3
+
+
+class Planned(Objective):
+    """An objective that a helper wrote. It has no conditions and no effects."""
+
+    sources: tuple[str, ...] = ()
+    """The ids of the messages that its writer read."""
+
+
+class Rewrite(Part):
+    """A direction that a rebranch wrote."""
+
+    text: str
+    replaces: tuple[str, ...] = ()
+    """Authored directions. It lapses when they do."""
+    bridge: str = ""
+    turn: int = 0
+    sources: tuple[str, ...] = ()
+
+
+class PlotEvent(Part):
+    """The turns under one beat."""
+
+    id: int
+    """Its first turn."""
+    last_turn: int
+    place: str
+    objective: str
+    passed_over: tuple[str, ...] = ()
+    """The others that could have been dealt, best first."""
+
+    @property
+    def turns(self) -> range:
+        return range(self.id, self.last_turn + 1)
+
+
+class Settled(Part):
+    id: int
+    objective: str
+    done: dict[str, Quote] = {}
+    """The objectives that it completed, each with its proof."""
+
+
+class Narrative(Part):
+    rewrites: dict[Scope, Rewrite] = {}
+    planned: dict[str, Planned] = {}
+    done: tuple[str, ...] = ()
+    """Authored objectives, and planned ones for as long as they are in `planned`."""
+    completions: int = 0
+    debts: dict[str, int] = {}
+    """Rewards whose setup is done, with the turn since which each is owed."""
+    starvation: dict[str, int] = {}
+    """How many settled events have passed each objective over."""
+    misses: dict[str, int] = {}
+    """How often each was dealt and did not happen."""
+    resting: dict[str, int] = {}
+    """The turn until which each is not dealt again."""
+    phase: Phase = "opening"
+    emotion: Emotion = "calm"
+    event: PlotEvent | None = None
+    awaiting: tuple[PlotEvent, ...] = ()
+    """Events that have ended and are not settled, oldest first."""
+    settled: tuple[Settled, ...] = ()
+    """The latest few."""
+    need_plan: bool = False
+    planned_on: int | None = None
+    dealt_on: int | None = None
+
+    def objectives(self, story: Story) -> dict[str, Objective]:
+        """Those that are not done."""
+        every: dict[str, Objective] = {**story.objectives, **self.planned}
+        done = set(self.done)
+        return {id_: objective for id_, objective in every.items() if id_ not in done}
+
+    def ending_event(self) -> "Narrative":
+        if self.event is None:
+            return self
+        return self.model_copy(update={"event": None, "awaiting": (*self.awaiting, self.event)})
+
+    def without(self, planned: Collection[str]) -> "Narrative":
+        """Forgets those planned objectives, and the ones that wait for them."""
+        gone = set(planned)
+        for id_, objective in self.planned.items():
+            if gone.intersection(objective.after):
+                gone.add(id_)
+        tables = ("planned", "debts", "starvation", "misses", "resting")
+        kept: dict[str, object] = {
+            table: {id_: value for id_, value in getattr(self, table).items() if id_ not in gone}
+            for table in tables
+        }
+        kept["done"] = tuple(id_ for id_ in self.done if id_ not in gone)
+        return self.model_copy(update=kept)
+
+    def without_what_read(self, messages: Collection[str]) -> "Narrative":
+        """Forgets what helpers wrote from text that has changed since."""
+        changed = set(messages)
+        stale = [id_ for id_, plan in self.planned.items() if changed.intersection(plan.sources)]
+        rewrites = {s: r for s, r in self.rewrites.items() if changed.isdisjoint(r.sources)}
+        return self.without(stale).model_copy(update={"rewrites": rewrites})
+
+
+def opening_narrative(story: Story) -> Narrative:
+    return Narrative(need_plan=story.improvise and not story.objectives)
+
+
+def authored_directions(now: Situation, scope: Scope) -> list[str]:
+    """The ids of those in force."""
+    directions = now.story.directions.items()
+    return [id_ for id_, own in directions if own.scope == scope and now.holds(own.when)]
+
+
+def standing_rewrite(now: Situation, narrative: Narrative, scope: Scope) -> Rewrite | None:
+    rewrite = narrative.rewrites.get(scope)
+    in_force = authored_directions(now, scope)
+    stands = rewrite and (not rewrite.replaces or any(id_ in in_force for id_ in rewrite.replaces))
+    return rewrite if stands else None
+
+
+def directions(now: Situation, narrative: Narrative) -> dict[Scope, list[str]]:
+    """The texts of those in force, authored or rewritten."""
+    found: dict[Scope, list[str]] = {"main": [], "side": []}
+    for scope, texts in found.items():
+        rewrite = standing_rewrite(now, narrative, scope)
+        for id_ in authored_directions(now, scope):
+            if not (rewrite and id_ in rewrite.replaces):
+                texts.append(now.story.directions[id_].text)
+        texts += [rewrite.text] if rewrite else []
+    return found

@@ -1,0 +1,183 @@
+"""Reads where the story stands on the kept path: the nearest valid envelope, and what follows."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from greenroom.store.path import KeptPath
+from greenroom.story.content import Story
+from greenroom.story.envelope import CANDIDATE, ENVELOPE, Candidate, Envelope
+from greenroom.story.world import Intent
+from greenroom.transcript.messages import Message
+from greenroom.transcript.records import Change, Record
+
+_MOST_MESSAGES = 24
+"""Of those after the envelope. Turns before them were played in another scenario."""
+_MOST_STEPS_BACK = 200
+_MOST_TURNS_OF_A_NEW_CHAT = 2
+
+Drafts = Mapping[str, tuple[str, Envelope]]
+"""By the player's message: a turn that was prepared and never committed, with its key."""
+
+
+@dataclass
+class Exchange:
+    """A message of the player's, and the kept replies to it."""
+
+    said: Message
+    follows: int
+    """The position where the reply before it begins."""
+    key: str = ""
+    """Stands for the envelope and all the text up to `said`."""
+    replies: list[Message] = field(default_factory=list)
+    intent: Intent | None = None
+    """As it was read before, where the turn is being rebuilt."""
+    rolled: bool = False
+    """Its reply was written to a roll, so playing it again makes the same one."""
+
+
+@dataclass
+class Past:
+    envelope: Envelope
+    own: Exchange | None
+    """The turn that the envelope was prepared for."""
+    unplayed: list[Exchange]
+    """Answered turns after it, which have no valid envelope."""
+    live: Exchange | None
+    """The last message, if it is the player's and has no valid envelope."""
+    key: str
+    """Stands for the envelope and all the text up to the last reply."""
+    texts: dict[str, str]
+    lead_in: Message | None
+    """The newest reply."""
+    old_changes: tuple[Change, ...]
+    """Edits behind the anchors, which are not settled again."""
+    damaged: bool
+    cached: Record | None
+
+    @property
+    def candidate(self) -> Candidate | None:
+        try:
+            found = Candidate.model_validate(self.cached.data) if self.cached else None
+        except ValueError:
+            return None
+        return found if found and found.key == self.key else None
+
+
+def read_past(path: KeptPath, story: Story, tip: Message | None, drafts: Drafts) -> Past:
+    base = _Base(path, story, tip.position if tip else -1)
+    record, envelope = base.record, base.envelope or Envelope.opening(story)
+    messages = path.recent(limit=_MOST_MESSAGES, first=record.last if record else 0)
+    exchanges = _exchanges(messages)
+    own = (
+        exchanges.pop(0) if record and exchanges and exchanges[0].said.id == record.anchor else None
+    )
+    if record is None:
+        exchanges = _begun(exchanges, base, drafts)
+    changes = record.changes if record else ()
+
+    digest = hashlib.sha256(repr((record and record.id, changes)).encode())
+    key = ""
+    for exchange in filter(None, [own, *exchanges]):
+        digest.update(repr((exchange.said.id, exchange.said.text)).encode())
+        exchange.key = digest.hexdigest()
+        digest.update(repr([(reply.id, reply.text) for reply in exchange.replies]).encode())
+        key = digest.hexdigest() if exchange.replies else key
+    lead_in = next((m for m in reversed(messages) if m.role == "assistant"), None)
+    key = key or hashlib.sha256(repr((record and record.id, lead_in)).encode()).hexdigest()
+
+    if changes:
+        narrative = envelope.narrative.without_what_read([change.message for change in changes])
+        envelope = envelope.model_copy(update={"narrative": narrative})
+    for number, exchange in reversed(list(enumerate(exchanges))):
+        draft_key, draft = drafts.get(exchange.said.id, ("", envelope))
+        if draft_key == exchange.key:
+            envelope, own, exchanges = draft, exchange, exchanges[number + 1 :]
+            break
+    live = exchanges.pop() if exchanges and not exchanges[-1].replies else None
+    edited = set(path.edited_since(envelope.edits)) if exchanges else set()
+    for exchange in filter(None, [*exchanges, live]):
+        exchange.intent = base.intents.get(exchange.said.id)
+        exchange.rolled = (
+            exchange.intent is not None
+            or exchange.said.position in edited
+            or any(reply.incomplete for reply in exchange.replies)
+        )
+
+    texts = {message.id: message.text for message in messages}
+    if older := envelope.messages() - texts.keys():
+        texts |= {id_: message.text for id_, message in path.by_ids(older).items()}
+    cached = _cached(path, lead_in)
+    return Past(envelope, own, exchanges, live, key, texts, lead_in, changes, base.damaged, cached)
+
+
+class _Base:
+    """Steps back from the tip to an envelope that still holds."""
+
+    def __init__(self, path: KeptPath, story: Story, tip: int) -> None:
+        self.record: Record | None = None
+        self.envelope: Envelope | None = None
+        self.intents: dict[str, Intent] = {}
+        """Of the turns that it stepped over, by the player's message."""
+        self.damaged = False
+        last, rebuilding = tip, False
+        for _ in range(_MOST_STEPS_BACK):
+            try:
+                record = path.latest(ENVELOPE, last)
+                if record is None:
+                    return
+                last = record.last
+                envelope = Envelope.model_validate(record.data)
+            except ValueError:
+                self.damaged, last = True, last - 1
+                continue
+            last -= 1
+            moved = any(change.position >= envelope.anchors_from for change in record.changes)
+            if not envelope.fits(story):
+                self.damaged = True
+            elif moved and not rebuilding:
+                rebuilding = True
+                if outcome := envelope.world.outcome:
+                    self.intents[record.anchor] = outcome.intent
+            elif record.last == tip or _is_answered(path, record):
+                self.record, self.envelope = record, envelope
+                return
+
+
+def _is_answered(path: KeptPath, record: Record) -> bool:
+    """A turn whose reply was deleted or hidden never happened."""
+    return [m.role for m in path.messages(record.last, limit=2)] == ["user", "assistant"]
+
+
+def _exchanges(messages: list[Message]) -> list[Exchange]:
+    """Without those that got no reply, unless that is still to come."""
+    found: list[Exchange] = []
+    for message in messages:
+        if message.role == "user":
+            if found and not found[-1].replies:
+                follows = found.pop().follows
+            else:
+                follows = found[-1].replies[0].position if found else message.position - 1
+            found.append(Exchange(message, follows))
+        elif found:
+            found[-1].replies.append(message)
+    return found
+
+
+def _begun(exchanges: list[Exchange], base: _Base, drafts: Drafts) -> list[Exchange]:
+    """With no envelope: a chat that turns to Story midway begins the story there."""
+    answered = sum(bool(exchange.replies) for exchange in exchanges)
+    if base.damaged or answered <= _MOST_TURNS_OF_A_NEW_CHAT:
+        return exchanges
+    for number, exchange in enumerate(exchanges):
+        if exchange.said.id in base.intents or exchange.said.id in drafts or not exchange.replies:
+            return exchanges[number:]
+    return []
+
+
+def _cached(path: KeptPath, reply: Message | None) -> Record | None:
+    try:
+        found = path.pieces(CANDIDATE, reply.position, reply.position) if reply else []
+    except ValueError:
+        return None
+    return found[0] if found else None
