@@ -157,3 +157,21 @@ async def test_other_modules_can_read_the_story_so_far_without_a_call(room, mode
 
     assert markers(text) == markers(acts(model)[-1].messages[0].text) != set()
     assert len(model.requests) == calls
+
+
+async def test_a_passage_that_the_helper_always_refuses_holds_up_nothing_else(room, model):
+    def prudish(request):
+        return "" if "w0x" in request.messages[0].text else full_length(request)
+
+    story = await Story.begin(room, model, summarise=prudish)
+    await story.turns(70)
+    assert await story.summaries(level=1) and len(story.report["missing"]) == 1
+    assert "empty" in story.receipt.warnings[0]
+
+
+async def test_a_helper_that_gives_one_fixed_answer_never_stalls_a_backfill(room, model):
+    story = await Story.imported(room, model, 310, summarise=RAIN * 30)
+    await story.chat.allow_backfill()
+    assert (await story.chat.wait()).failures == {}
+    await story.turns()
+    assert story.report["missing"] == []

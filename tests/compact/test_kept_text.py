@@ -69,19 +69,22 @@ async def test_going_back_to_a_branch_brings_its_summary_back_for_free(room, mod
 @on_both_databases
 async def test_an_old_edit_redoes_one_chapter_and_those_above_it(room, model):
     story = await layered(room, model)
+    await story.until(lambda: story.report["trigger"])
     before, calls = await story.summaries(), len(helper_calls(model))
-    top = (await story.summaries(level=2))[0]
-    old = await message_at(story.chat, top["first"] + 1)
+    old = await message_at(story.chat, 1)
+    above = [item for item in before if item["level"] and item["first"] == 0]
     [name] = markers(old.text)
     assert name in story.summary
 
-    await story.chat.edit(old.id, line(9000))
+    await story.chat.edit(old.id, line(9000, sentences=60))
     await story.turns(wait=False)
     assert name not in story.summary and len(markers(story.summary)) > 20
     await story.chat.wait()
     await story.turns(wait=False)
 
-    assert [r.purpose for r in helper_calls(model)[calls:]] == ["chapter", "roll_up", "roll_up"]
+    chapter, *roll_ups = [request.purpose for request in helper_calls(model)[calls:]]
+    assert chapter == "chapter" and roll_ups == ["roll_up"] * len(roll_ups)
+    assert 1 <= len(roll_ups) <= len(above)
     assert "w9000x" in story.summary and name not in story.prompt
     assert [item["id"] for item in await story.summaries()] == [item["id"] for item in before]
 

@@ -190,8 +190,9 @@ async def test_no_turn_waits_for_a_helper_that_is_known_to_be_failing(room, mode
         ("<think>They talked about rain.</think>", "only reasoning"),
         ([Chunk("- They talked ab", finish="length")], "cut off"),
         (RAIN * 400, "no shorter"),
+        ('Lia: *She sighs.* "Keep the key."', "more role-play"),
     ],
-    ids=["empty", "dots", "reasoning", "cut", "long"],
+    ids=["empty", "dots", "reasoning", "cut", "long", "story"],
 )
 async def test_a_useless_summary_is_refused_and_coverage_stays_put(room, model, answer, reason):
     story = await Story.begin(room, model)

@@ -15,6 +15,7 @@ from greenroom.prompt.budget import Budget
 from greenroom.prompt.history import groups, newest_within
 from greenroom.slots.module import Job, Quote
 from greenroom.slots.play import Play
+from greenroom.store.chats import ChatRow
 from greenroom.store.path import KeptPath
 from greenroom.transcript.messages import Message
 
@@ -23,7 +24,9 @@ FAN_IN = 4
 """The summaries in a roll-up."""
 
 _STRETCH = 1.5
-"""A hole up to this many chapters long is one chapter, so a redone one keeps its edges."""
+"""A hole up to this many chapters long is one chapter."""
+_STRETCH_AFTER_AN_EDIT = 3
+"""So that a chapter keeps its edges, though the edit has made it longer."""
 _HISTORY_SHARE_OF_AN_IMPORT = 0.45
 _LONGEST_GROUP = 16
 
@@ -34,6 +37,13 @@ class _Survey:
     tiling: Tiling
     adopted_before: int
     backfill_before: int
+    edited: list[int]
+
+    def was_edited(self, first: int, last: int) -> bool:
+        return any(first <= position <= last for position in self.edited)
+
+    def was_made_before(self, place: Place) -> bool:
+        return place in self.shelf.known_places() or self.was_edited(place.first, place.last)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +51,13 @@ class _Work:
     task: TextTask
     place: Place
     source: str
+    calls: int
+    """With none, the source is short enough to stand as it is."""
     sample: Sequence[Message]
     """For the language."""
     backfill: bool
-    is_repair: bool = False
+    is_repair: bool
+    """It was paid for once, so it needs no new consent."""
 
 
 class Summarising:
@@ -61,7 +74,7 @@ class Summarising:
 
         def plan(path: KeptPath) -> Job | None:
             survey = self._survey(path, play, budget)
-            affordable = (w for w in _missing(survey, writer, budget) if _may_do(w, writer))
+            affordable = (w for w in _missing(survey, writer, budget) if _may_do(w, play.chat))
             work = next(affordable, None)
             return _job(work, survey.shelf, writer) if work else None
 
@@ -103,7 +116,8 @@ class Summarising:
             if chapter.place.first < end:
                 end = chapter.place.last + 1
         tiling = shelf.tiling(Span(0, end - 1))
-        return _Survey(shelf, tiling, checkpoint.boundary, checkpoint.backfill_before(play.chat))
+        backfill_before = checkpoint.backfill_before(play.chat)
+        return _Survey(shelf, tiling, checkpoint.boundary, backfill_before, path.edited_since(0))
 
     def _likely_boundary(self, path: KeptPath, play: Play, budget: Budget) -> int:
         """No turn has yet seen this backlog, to say where its history will start."""
@@ -116,25 +130,35 @@ class Summarising:
 
 def _missing(survey: _Survey, writer: Writer, budget: Budget) -> Iterator[_Work]:
     """Chapters, then roll-ups, then the old end of a backlog, which must not outrun them."""
-    backlog = []
+    # A passage that the helper always refuses must not hold up the roll-ups either.
+    failing = NAME in writer.play.chat.failures
+    later = []
     for hole in reversed(survey.tiling.holes):
         work = _newest_chapter(survey, hole, writer, budget)
-        if work.backfill and not work.is_repair:
-            backlog.append(work)
+        is_old = work.place.last < survey.adopted_before
+        if (work.backfill and not work.is_repair) or (failing and is_old):
+            later.append(work)
         else:
             yield work
-    for run, backfill in _ready_to_roll_up(survey):
-        first, last = run[0].place, run[-1].place
-        place = Place(first.level + 1, first.first, last.last, last.anchor)
-        source = "\n\n".join(summary.text for summary in run if summary.text)
-        sample = survey.shelf.path.recent(limit=8, last=last.last)
-        yield _Work(ROLL_UP, place, source, sample, backfill)
-    yield from backlog
+    for run in _ready_to_roll_up(survey):
+        place, texts = _place_over(run), [summary.text for summary in run if summary.text]
+        source = "\n\n".join(texts)
+        yield _Work(
+            ROLL_UP,
+            place,
+            source,
+            calls=writer.calls_for(source) if len(texts) > 1 else 0,
+            sample=survey.shelf.path.recent(limit=8, last=place.last),
+            backfill=place.last < survey.backfill_before,
+            is_repair=survey.was_made_before(place),
+        )
+    yield from later
 
 
 def _newest_chapter(survey: _Survey, hole: Span, writer: Writer, budget: Budget) -> _Work:
     path, first = survey.shelf.path, hole.first
-    messages = path.recent(tokens=int(writer.chapter * _STRETCH), first=first, last=hole.last)
+    stretch = _STRETCH_AFTER_AN_EDIT if survey.was_edited(*hole) else _STRETCH
+    messages = path.recent(tokens=int(writer.chapter * stretch), first=first, last=hole.last)
     whole = not path.messages(first, messages[0].position - 1, limit=1)
     if not whole:
         # The oldest group that was read may lack its start.
@@ -143,25 +167,43 @@ def _newest_chapter(survey: _Survey, hole: Span, writer: Writer, budget: Budget)
         first = messages[0].position
     place = Place(0, first, messages[-1].position, messages[-1].id)
     backfill = place.last < survey.backfill_before
-    return _Work(CHAPTER, place, transcript(messages), messages, backfill, is_repair=whole)
+    is_repair = whole and survey.was_made_before(place)
+    source = transcript(messages)
+    return _Work(CHAPTER, place, source, writer.calls_for(source), messages, backfill, is_repair)
 
 
-def _ready_to_roll_up(survey: _Survey) -> Iterator[tuple[list[Summary], bool]]:
+def _ready_to_roll_up(survey: _Survey) -> list[list[Summary]]:
     """Lowest level first. Each starts beside a higher neighbour, as it did before any edit."""
+    holes = survey.tiling.holes
     adopted = [s for s in survey.tiling.summaries if s.place.last < survey.adopted_before]
     ready = []
-    for stretch in _between_holes(adopted, survey.tiling.holes):
-        levels = [-1, *(summary.place.level for summary in stretch), -1]
+    for number, stretch in enumerate(_between_holes(adopted, holes)):
+        # The story's start counts as higher, so what a backfill leaves over there is rolled up.
+        levels = [-1 if number else math.inf, *(summary.place.level for summary in stretch), -1]
         edges = [at for at, (left, right) in enumerate(pairwise(levels)) if left != right]
         for start, end in pairwise(edges):
             run = stretch[start:end]
             higher_before, higher_after = (levels[at] > levels[end] for at in (start, end + 1))
-            # A short run between higher ones would keep those apart for ever.
-            if len(run) >= FAN_IN or (higher_before and higher_after):
-                backfill = run[-1].place.last < survey.backfill_before
-                from_the_end = higher_after and not higher_before
-                ready.append((run[-FAN_IN:] if from_the_end else run[:FAN_IN], backfill))
-    yield from sorted(ready, key=lambda pair: pair[0][0].place.level)
+            if known := _as_rolled_up_before(run, survey.shelf):
+                ready.append(known)
+            elif len(run) >= FAN_IN or (higher_before and higher_after):
+                # A short run between higher ones would keep those apart for ever.
+                ready.append(run[-FAN_IN:] if higher_after and not higher_before else run[:FAN_IN])
+    return sorted(ready, key=lambda run: run[0].place.level)
+
+
+def _as_rolled_up_before(run: list[Summary], shelf: Shelf) -> list[Summary]:
+    """A roll-up that is stale, or that the player has touched, must come back under its id."""
+    for place in sorted(shelf.known_places()):
+        under = [summary for summary in run if summary.place.is_under(place)]
+        if under and _place_over(under) == place:
+            return under
+    return []
+
+
+def _place_over(run: list[Summary]) -> Place:
+    first, last = run[0].place, run[-1].place
+    return Place(first.level + 1, first.first, last.last, last.anchor)
 
 
 def _between_holes(summaries: list[Summary], holes: list[Span]) -> Iterator[list[Summary]]:
@@ -170,27 +212,22 @@ def _between_holes(summaries: list[Summary], holes: list[Span]) -> Iterator[list
         yield [summary for summary in summaries if after < summary.place.first < before]
 
 
-def _may_do(work: _Work, writer: Writer) -> bool:
-    chat, calls = writer.play.chat, writer.calls_for(work.source)
-    if not work.backfill or chat.backfill_confirmed or (work.is_repair and calls == 1):
-        return True
-    return chat.backfill_calls >= calls
+def _may_do(work: _Work, chat: ChatRow) -> bool:
+    needs_consent = work.backfill and not (work.is_repair or chat.backfill_confirmed)
+    return not needs_consent or chat.backfill_calls >= work.calls
 
 
 def _job(work: _Work, shelf: Shelf, writer: Writer) -> Job:
     play = writer.play
 
     async def run() -> None:
-        text = await writer.write(work.task, work.source, play.language(work.sample))
+        text = work.source
+        if work.calls:
+            text = await writer.write(work.task, text, play.language(work.sample))
         await play.save(shelf.record(work.place, text))
 
-    return Job(
-        key=f"{work.place.id}:{play.chat.edits}",
-        run=run,
-        last=work.place.last,
-        calls_model=writer.calls_for(work.source) > 0,
-        backfill=work.backfill,
-    )
+    key = f"{work.place.id}:{play.chat.edits}"
+    return Job(key, run, work.place.last, calls_model=work.calls > 0, backfill=work.backfill)
 
 
 def _tokens_in(path: KeptPath, span: Span) -> float:

@@ -53,7 +53,7 @@ class Compaction:
         await self._play.read(self._restore)
         self._show()
         history, room = self._budget.size(turn.history), turn.history_room() - _MARGIN_TOKENS
-        rest = [*turn.all_sections(), *filter(None, [turn.continuing])]
+        rest: list[Section | Message] = [*turn.all_sections(), *filter(None, [turn.continuing])]
         tokens = self._budget.size(rest) + turn.reserved + history
         trigger = math.floor(self._budget.prompt * self._settings.trigger_ratio)
         space = min(trigger - (tokens - history), room)

@@ -127,6 +127,10 @@ class Shelf:
     def digest_before(self, position: int) -> str:
         return self._digest((p for p in self.corrections if p.last < position), pins=True)
 
+    def known_places(self) -> set[Place]:
+        """Where a summary has stood: a correction names it, or a stale or damaged one is there."""
+        return {*self._unusable, *self.corrections}
+
     def record(self, place: Place, text: str) -> Record:
         """To save. It takes the place of a stale or damaged one that this shelf has come across."""
         data = _Stored(text=text, corrections=self._digest_under(place)).model_dump()

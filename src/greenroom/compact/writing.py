@@ -1,6 +1,7 @@
 """Asking the helper for a summary, within its window."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,12 +18,15 @@ CHAPTER = TextTask(name="chapter", prompt=prompt_file(__package__, "chapter.md")
 ROLL_UP = TextTask(name="roll_up", prompt=prompt_file(__package__, "roll_up.md"), temperature=0)
 CHAPTER_AT_ONCE = replace(CHAPTER, max_repairs=0)
 
+_SPEECH = re.compile(r'[^\n:*#]{1,40}: (["“]|\*[^*\s])')
 _SUMMARIES_IN_A_PROMPT = 7
 _SUMMARY_TOKENS = (60, 600)
 _CARD_TOKENS = 200
 _INSTRUCTION_TOKENS = 300
 """The prompt file's own words, and the complaint of a repair."""
 _LEAST_SOURCE_TOKENS = 150
+_LEAST_SAVING = 1.5
+"""A source is worth a call when it is this many times as long as a summary."""
 _TOKENIZER_MARGIN = 1.15
 _WORDS_PER_TOKEN = 0.65
 _WORDS_PER_LINE = 15
@@ -63,7 +67,7 @@ class Writer:
     def calls_for(self, source: str) -> int:
         tokens = estimate_tokens(source)
         if tokens <= self.capacity:
-            return int(tokens > self.length)
+            return int(tokens > self.length * _LEAST_SAVING)
         return math.ceil(tokens / self.capacity) + 1
 
     def tokens_per_call(self, source_tokens: int) -> int:
@@ -72,7 +76,7 @@ class Writer:
     async def write(self, task: TextTask, source: str, language: str) -> str:
         """A source that is short enough is its own summary. A huge one is read in slices."""
         tokens = estimate_tokens(source)
-        if tokens <= self.length:
+        if not self.calls_for(source):
             return source
         if tokens > self.capacity:
             return await self._in_slices(task, source, language)
@@ -87,6 +91,8 @@ class Writer:
         def check(text: str) -> None:
             if not any(map(str.isalnum, text)):
                 raise ValueError("it held no words")
+            if _SPEECH.match(text):
+                raise ValueError("it was more role-play, and not a summary")
             if estimate_tokens(text) >= estimate_tokens(source):
                 raise ValueError("it was no shorter than the text that it should summarise")
 
