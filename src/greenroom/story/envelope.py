@@ -1,5 +1,7 @@
 """What Story stores: one envelope on each of the player's messages."""
 
+from pydantic import Field
+
 from greenroom.story.content import Part, Story
 from greenroom.story.narrative import Narrative, opening_narrative
 from greenroom.story.rules import opening_world
@@ -19,9 +21,9 @@ class Sources(Part):
 class Envelope(Part):
     world: World
     narrative: Narrative
-    sources: dict[int, Sources] = {}
+    sources: dict[int, Sources] = Field(default_factory=dict)
     """By turn, for all that is not settled."""
-    tries: dict[str, int] = {}
+    tries: dict[str, int] = Field(default_factory=dict)
     """The failures so far of each settlement that is still owed."""
     no_plan_before: int = 0
     anchors_from: int = 0

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Literal
 
+from pydantic import Field
+
 from greenroom.story.content import Objective, Part, Phase, Scope, Story
 from greenroom.story.evidence import Quote
 from greenroom.story.rules import Situation
@@ -49,23 +51,23 @@ class PlotEvent(Part):
 class Settled(Part):
     id: int
     objective: str
-    done: dict[str, Quote] = {}
+    done: dict[str, Quote] = Field(default_factory=dict)
     """The objectives that it completed, each with its proof."""
 
 
 class Narrative(Part):
-    rewrites: dict[Scope, Rewrite] = {}
-    planned: dict[str, Planned] = {}
+    rewrites: dict[Scope, Rewrite] = Field(default_factory=dict)
+    planned: dict[str, Planned] = Field(default_factory=dict)
     done: tuple[str, ...] = ()
     """Authored objectives, and planned ones for as long as they are in `planned`."""
     completions: int = 0
-    debts: dict[str, int] = {}
+    debts: dict[str, int] = Field(default_factory=dict)
     """Rewards whose setup is done, with the turn since which each is owed."""
-    starvation: dict[str, int] = {}
+    starvation: dict[str, int] = Field(default_factory=dict)
     """How many settled events have passed each objective over."""
-    misses: dict[str, int] = {}
+    misses: dict[str, int] = Field(default_factory=dict)
     """How often each was dealt and did not happen."""
-    resting: dict[str, int] = {}
+    resting: dict[str, int] = Field(default_factory=dict)
     """The turn until which each is not dealt again."""
     phase: Phase = "opening"
     emotion: Emotion = "calm"
@@ -88,6 +90,10 @@ class Narrative(Part):
         if self.event is None:
             return self
         return self.model_copy(update={"event": None, "awaiting": (*self.awaiting, self.event)})
+
+    def ending_if_full(self, every: int) -> "Narrative":
+        """An event that has had all its turns is sure to rotate, so it can be settled ahead."""
+        return self.ending_event() if self.event and len(self.event.turns) >= every else self
 
     def without(self, planned: Collection[str]) -> "Narrative":
         """Forgets those planned objectives, and the ones that wait for them."""

@@ -37,6 +37,15 @@ SETTLE = Task(
 
 
 @dataclass(frozen=True, slots=True)
+class Verdict:
+    done: dict[str, Quote]
+    """The objectives that are proved."""
+    ruled_out: bool
+    """The one that was dealt can never happen now."""
+    mood: Emotion
+
+
+@dataclass(frozen=True, slots=True)
 class Settlement:
     status: Literal["settled", "unknown", "duplicate"]
     narrative: Narrative
@@ -67,18 +76,23 @@ async def settle_event(
         )
     if judged is None:
         return Settlement("unknown", narrative)
-    done, ruled_out, mood = judged
-    after = _counted(story, closed(narrative, event, done), event, done)
-    after = after.model_copy(update={"emotion": mood})
-    rebranch: tuple[Scope, ...] = ()
+    return with_verdict(story, narrative, event, judged)
+
+
+def with_verdict(
+    story: Story, narrative: Narrative, event: PlotEvent, verdict: Verdict
+) -> Settlement:
+    scope = narrative.objectives(story)[event.objective].scope
+    after = _counted(story, closed(narrative, event, verdict.done), event, verdict.done)
+    given_up = False
     # A beat that the player walked out of at once had no fair chance.
-    if event.objective not in done and (ruled_out or len(event.turns) > 1):
-        after, given_up = _missed(after, event, ruled_out)
-        rebranch = (open_[event.objective].scope,) if given_up else ()
-    if narrative.planned and all(id_ in after.done for id_ in after.planned):
-        exhausted = not any(id_ in after.objectives(story) for id_ in event.passed_over)
-        after = after.model_copy(update={"need_plan": exhausted})
-    return Settlement("settled", after, tuple(done), rebranch)
+    if event.objective not in verdict.done and (verdict.ruled_out or len(event.turns) > 1):
+        after, given_up = _missed(after, event, verdict.ruled_out)
+    update: dict[str, object] = {"emotion": verdict.mood}
+    if event.objective in narrative.planned and all(id_ in after.done for id_ in after.planned):
+        update["need_plan"] = not after.objectives(story).keys() & event.passed_over
+    rebranch = (scope,) if given_up else ()
+    return Settlement("settled", after.model_copy(update=update), tuple(verdict.done), rebranch)
 
 
 def closed(
@@ -97,8 +111,8 @@ def closed(
 
 async def _judge(
     objectives: dict[str, Objective], evidence: Evidence, helper: Helper, player: str
-) -> tuple[dict[str, Quote], bool, Emotion] | None:
-    """What is proved, whether the first objective is ruled out, and the mood; None if unclear."""
+) -> Verdict | None:
+    """The first objective is the one that was dealt. None if the text is unclear about that."""
     ids = dict(enumerate(objectives, 1))
 
     def check(judgement: Judgement) -> None:
@@ -127,7 +141,7 @@ async def _judge(
         elif quote and finding.verdict == "ruled_out" and id_ == ids[1]:
             statement = f"Something makes this impossible for good: {outcome}"
             ruled_out = await confirmed(helper, statement, quote, evidence.replies, player)
-    return done, ruled_out, judgement.mood
+    return Verdict(done, ruled_out, judgement.mood)
 
 
 def _counted(

@@ -10,7 +10,6 @@ from greenroom.story.content import Scope, Story
 from greenroom.story.deal import deal_beat
 from greenroom.story.envelope import Candidate, Envelope, Sources
 from greenroom.story.evidence import Evidence
-from greenroom.story.narrative import PlotEvent
 from greenroom.story.past import Exchange, Past
 from greenroom.story.plan import plan_cycle, plan_is_due, rebranch
 from greenroom.story.prepare import prepare_turn
@@ -139,8 +138,11 @@ class Settling:
                 self._done(job, world=without_oldest_pending(world))
 
     async def _settle(self, past: Past, helper: Helper) -> None:
-        while event := self._ended_event():
-            job, narrative = f"event {event.id}", self._envelope.narrative
+        every = self._table.settings.deal_every_turns
+        self._change(narrative=self._envelope.narrative.ending_if_full(every))
+        while (narrative := self._envelope.narrative).awaiting:
+            event = narrative.awaiting[0]
+            job = f"event {event.id}"
             if job in self._tried:
                 return
             evidence = self._evidence(past, event.turns)
@@ -169,13 +171,6 @@ class Settling:
             self._change(narrative=result.narrative)
             if result.narrative.need_plan:
                 self._change(no_plan_before=world.turn + _TURNS_AFTER_A_FAILED_PLAN)
-
-    def _ended_event(self) -> PlotEvent | None:
-        """The oldest. One that has had all its turns is sure to rotate, so it ends now."""
-        narrative = self._envelope.narrative
-        if narrative.event and len(narrative.event.turns) >= self._table.settings.deal_every_turns:
-            self._change(narrative=narrative.ending_event())
-        return next(iter(self._envelope.narrative.awaiting), None)
 
     def _shorten_queues(self) -> None:
         """A helper that always misses its deadline must not make each turn cost more."""

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from greenroom.story.content import Part
 from greenroom.story.evidence import Quote
 from greenroom.story.grammar import MINUTES_A_DAY
@@ -72,16 +74,16 @@ class World(Part):
     place: str
     facts: tuple[str, ...] = ()
     """What has been seen, learned and done, spelt as conditions are."""
-    holders: dict[str, str] = {}
+    holders: dict[str, str] = Field(default_factory=dict)
     """Of the items that have moved. An item that is gone has ""."""
-    postings: dict[str, str] = {}
+    postings: dict[str, str] = Field(default_factory=dict)
     """Where effects have put the cast: a place, "player", or "" for nowhere."""
-    visits: dict[str, bool] = {}
+    visits: dict[str, bool] = Field(default_factory=dict)
     """Who has come or gone in a reply. It lasts until the scene changes."""
-    ticks: dict[str, int] = {}
-    spare_minutes: dict[str, int] = {}
+    ticks: dict[str, int] = Field(default_factory=dict)
+    spare_minutes: dict[str, int] = Field(default_factory=dict)
     """By clock: the time since its last tick."""
-    moves: dict[str, int] = {}
+    moves: dict[str, int] = Field(default_factory=dict)
     """By undercurrent: the steps that it has made."""
     foreground: tuple[Quote, ...] = ()
     """What the latest replies told, in their own words."""
