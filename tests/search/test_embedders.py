@@ -78,6 +78,11 @@ def test_none_gives_no_embedder():
     assert load_embedder(EmbedderSettings(model="None")) is None
 
 
+async def test_an_endpoint_is_not_local(connect):
+    assert not (await connect()).local
+    assert load_embedder(EmbedderSettings()).local
+
+
 async def test_vectors_can_follow_the_words_newest_first(connect):
     embedder = await connect()
     embedded = await documents(embedder, TEXTS)

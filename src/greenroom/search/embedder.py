@@ -36,11 +36,13 @@ class EmbeddingModel(Protocol):
 
 
 class Embedder:
-    def __init__(self, model: EmbeddingModel) -> None:
+    def __init__(self, model: EmbeddingModel, *, local: bool = True) -> None:
         self._model = model
         self._loading: asyncio.Task[None] | None = None
         self._retry_at = 0.0
         self.id = model.id
+        self.local = local
+        """False where texts are sent to an endpoint, which may charge for them."""
         self.ready = False
         self.problem: str | None = None
         """Why the last load or query failed, for a receipt's warning."""

@@ -36,7 +36,8 @@ def load_embedder(settings: EmbedderSettings) -> Embedder | None:
                 english_only=settings.english_only,
                 query_prefix=settings.query_prefix,
                 document_prefix=settings.document_prefix,
-            )
+            ),
+            local=False,
         )
     return Embedder(
         OnnxModel(
