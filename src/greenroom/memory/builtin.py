@@ -50,6 +50,8 @@ class _Known:
 
 
 class BuiltinMemory(Memory):
+    quoting_kinds = (reading.KIND,)
+
     def __init__(self, settings: MemorySettings, shared: MemoryCaches) -> None:
         super().__init__(settings, shared)
         chores: list[Chore] = []

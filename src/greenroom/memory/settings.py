@@ -36,6 +36,11 @@ class DiaryTier(_Settings):
 
 
 class DiarySettings(_Settings):
+    wording: Literal["auto", "helper", "story"] = "auto"
+    """An entry holds the helper's notes, or the story's sentences that they point at.
+
+    "auto" quotes the story where the helper is a local model.
+    """
     tiers: dict[str, DiaryTier] = {}
     """By name. A tier that is not listed has the defaults."""
 

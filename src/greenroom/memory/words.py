@@ -7,7 +7,7 @@ from greenroom.models.tokens import estimate_tokens
 from greenroom.search.terms import PAIR, terms_of
 from greenroom.transcript.messages import Message
 
-_NAME_OR_NUMBER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+|\d+")
+_NAME_OR_NUMBER = re.compile(r"\b[A-Z][a-z]+|\d+")
 _LEAST_SUPPORT = 0.5
 _WINDOW_SHARE = 0.55
 
@@ -17,11 +17,11 @@ def words(text: str) -> set[int]:
     return {term for term in terms_of(text) if not term & PAIR}
 
 
-def is_supported(claim: str, source: set[int]) -> bool:
-    """Most of its words, and all of its names and numbers, are among the source's `words`."""
+def is_supported(claim: str, passage: set[int], story: set[int]) -> bool:
+    """Half its words are among the passage's, and all its names and numbers among the story's."""
     own = words(claim)
     exact = words(" ".join(_NAME_OR_NUMBER.findall(claim)))
-    return bool(own) and len(own & source) >= _LEAST_SUPPORT * len(own) and exact <= source
+    return bool(own) and len(own & passage) >= _LEAST_SUPPORT * len(own) and exact <= story
 
 
 def reading_room(wanted: int, window: int | None) -> int:

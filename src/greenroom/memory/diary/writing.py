@@ -9,14 +9,11 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from pydantic import BaseModel, Field
-
 from greenroom.errors import BadModelOutput, ModelError
 from greenroom.memory.diary.entries import KIND, Entry, entry_in
+from greenroom.memory.diary.notes import TOKENS_A_ROUND, take_notes
 from greenroom.memory.diary.plan import DiaryState, Plan, plan_entry, should_save, take_rounds
 from greenroom.memory.settings import OWNER_TIER, DiarySettings, DiaryTier
-from greenroom.memory.words import is_supported, reading_room, script, words
-from greenroom.models.tasks import Task, prompt_file
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.history import groups
 from greenroom.search import Embedder
@@ -29,27 +26,10 @@ from greenroom.transcript.records import Record, piece
 
 Span = tuple[int, int]
 
-_MOST_NOTES = 6
-_MOST_NOTE_CHARACTERS = 240
-_TOKENS_A_ROUND = 550
 _TOKENS_A_CALL = 350
 _MESSAGES_A_ROUND = 6
 _TRIES = 2
 _CHATS_REMEMBERED = 1_024
-
-
-class Notes(BaseModel):
-    notes: list[str] = Field(json_schema_extra={"maxItems": _MOST_NOTES})
-
-
-WRITE_DIARY = Task(
-    name="diary",
-    prompt=prompt_file("greenroom.memory", "diary.md"),
-    output=Notes,
-    max_tokens=450,
-    max_repairs=0,  # A repair would send the whole stretch again. The next turn retries.
-    temperature=0.2,
-)
 
 
 def tier_of(play: Play) -> str:
@@ -110,7 +90,7 @@ class DiaryWriter:
             calls = rounds // max(tier.recurring_rounds, tier.free_rounds_per_diary)
             sample = path.recent(limit=40, last=through)
             a_round = 2 * sum(estimate_tokens(m.text) for m in sample) / max(len(sample), 1)
-            reading = math.ceil(rounds * min(a_round, _TOKENS_A_ROUND))
+            reading = math.ceil(rounds * min(a_round, TOKENS_A_ROUND))
             return Quote(calls, reading + calls * _TOKENS_A_CALL) if calls else Quote()
 
         return await play.read(quote)
@@ -128,8 +108,12 @@ class DiaryWriter:
 
     async def _write(self, play: Play, due: _Due, progress: _Progress) -> None:
         end = due.plan.covers[-1]
+        wording = self._settings.wording
+        quoting = (
+            (await play.helper.model.info()).local if wording == "auto" else wording == "story"
+        )
         try:
-            notes = await take_notes(play, due.plan)
+            notes = await take_notes(play, due.plan, quoting=quoting)
         except BadModelOutput:
             progress.failures[end.id] += 1
             if progress.failures[end.id] >= _TRIES:
@@ -155,29 +139,6 @@ class DiaryWriter:
             return (await self._embedder.embed_documents([text]))[0]
         except ModelError:
             return None  # Its words find it, and the index's chore reports the embedder.
-
-
-async def take_notes(play: Play, plan: Plan) -> list[str]:
-    """Only notes that the text bears out are kept: a wrong one is worse than none."""
-    room = reading_room(_TOKENS_A_ROUND * max(plan.rounds, 2), await play.helper.window())
-    lines = script(plan.covers, room)
-    source = words("\n".join(lines))
-
-    def sound(answer: Notes) -> list[str]:
-        notes = dict.fromkeys(" ".join(note.split()) for note in answer.notes)
-        kept = [n for n in notes if len(n) <= _MOST_NOTE_CHARACTERS and is_supported(n, source)]
-        return kept[:_MOST_NOTES]
-
-    def check(answer: Notes) -> None:
-        if should_save(answer.notes) and not sound(answer):
-            raise ValueError("none of its notes is borne out by the story")
-
-    language = play.language(plan.covers)
-    return sound(
-        await play.helper.run(
-            WRITE_DIARY, check=check, lines=lines, language=language, most=_MOST_NOTES
-        )
-    )
 
 
 def _due(path: KeptPath, play: Play, tier: DiaryTier, progress: _Progress) -> _Due | None:

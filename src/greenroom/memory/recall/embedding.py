@@ -33,7 +33,7 @@ class IndexKeeper:
             return None
         indexes, embedder, end = self._indexes, self._indexes.embedder, play.tip.position
         # An endpoint may charge, so a backlog is sent to it only once that is confirmed.
-        free = embedder is None or _is_local(embedder) or play.chat.backfill_confirmed
+        free = embedder is None or embedder.local or play.chat.backfill_confirmed
         after = -1 if free else play.chat.backlog_through
 
         def plan(index: ChatIndex, path: KeptPath) -> tuple[Batch, bool] | None:
@@ -60,7 +60,7 @@ class IndexKeeper:
 
     async def backlog(self, play: Play) -> Quote:
         embedder = self._indexes.embedder
-        if embedder is None or _is_local(embedder):
+        if embedder is None or embedder.local:
             return Quote()
         through = play.chat.backlog_through
         count = await self._indexes.use(
@@ -87,11 +87,7 @@ class IndexKeeper:
             await self._indexes.use(play, lambda index, path: index.absorb(path, first, last))
 
         key = f"{messages[-1].id}:{play.chat.edits}:{embedder is not None}"
-        return Job(key, run, last, calls_model=embedder is not None and not _is_local(embedder))
-
-
-def _is_local(embedder: Embedder) -> bool:
-    return "://" not in embedder.id  # An endpoint's id holds its URL.
+        return Job(key, run, last, calls_model=embedder is not None and not embedder.local)
 
 
 def _batch(path: KeptPath, wanted: set[int], after: int, end: int, size: int) -> Batch:

@@ -96,7 +96,9 @@ class Indexes:
 
         def page(db: sa.Connection) -> bool:
             with index.lock:
-                return index.follow(db)
+                if done := index.follow(db):
+                    index.messages.search(Query("The first search sorts what was loaded."))
+                return done
 
         async def load() -> None:
             while not await play.store.read(page):

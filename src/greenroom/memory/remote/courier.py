@@ -65,7 +65,7 @@ class Courier:
     async def next_job(self, play: Play) -> Job | None:
         def look(box: Outbox) -> str | None:
             due = box.head.retractions or not box.is_current(past_tip=False) or box.has_more()
-            return box.version() if due else None
+            return f"{box.chat.revision}:{box.version()}" if due else None
 
         version = await self._read(play, look)
         if version is None:
@@ -110,6 +110,8 @@ class Courier:
 
     async def _deliver(self, play: Play) -> None:
         def take(box: Outbox) -> tuple[Delivery, Event] | None:
+            if box.chat.revision != play.chat.revision:
+                return None  # A turn may have begun that replaces the reply.
             box.reconcile(past_tip=False)
             if box.head.retractions or (taken := box.next_delivery()) is None:
                 return None

@@ -1,11 +1,11 @@
 """Keeping the table's record up with the chat, and letting the player correct it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from greenroom.errors import InvalidInput
+from greenroom.errors import BadModelOutput, InvalidInput
 from greenroom.memory.settings import TableSettings
 from greenroom.memory.table.reading import COLLECTION, KIND, Standing, read_table, stamp
 from greenroom.memory.table.rows import (
@@ -116,7 +116,7 @@ class TableKeeper:
         )
         lines = script(unread, room * 3 // 4)
         end = unread[-1]
-        edits = await self._ask(
+        asking = self._ask(
             play,
             WRITE_TABLE,
             standing.items(),
@@ -127,13 +127,13 @@ class TableKeeper:
             language=play.language(unread),
         )
 
-        def change(now: Standing) -> Table | None:
+        def change(now: Standing, edits: list[Edit]) -> Table | None:
             if now.stale or now.table.read_through >= end.position:
                 return None
             table = apply(now.table, edits, now.corrections)
             return table.model_copy(update={"read_through": end.position})
 
-        await self._commit(play, change)
+        await self._commit_answer(play, asking, change)
 
     async def _repair(self, play: Play, standing: Standing) -> None:
         changes = standing.changes
@@ -142,7 +142,7 @@ class TableKeeper:
         texts = [(shorten(c.old or "", room), shorten(c.new or "", room)) for c in changes]
         removed = set().union(*(words(c.old or "") - words(c.new or "") for c in changes))
         added = "\n".join(change.new or "" for change in changes)
-        edits = await self._ask(
+        asking = self._ask(
             play,
             REPAIR_TABLE,
             standing.items(table),
@@ -153,14 +153,14 @@ class TableKeeper:
             changes=texts,
         )
 
-        def change(now: Standing) -> Table | None:
+        def change(now: Standing, edits: list[Edit]) -> Table | None:
             if now.changes != changes:
                 return None
             repaired = apply(withdraw(now.table, changes), edits, now.corrections)
             rows = tuple(row for row in repaired.rows if row.cells or row.id in now.corrections)
             return repaired.model_copy(update={"rows": rows})
 
-        await self._commit(play, change)
+        await self._commit_answer(play, asking, change)
 
     async def _ask(
         self,
@@ -192,6 +192,20 @@ class TableKeeper:
         ]
         return resolve(calls, sheets, view, source, name)[0]
 
+    async def _commit_answer(
+        self,
+        play: Play,
+        asking: Awaitable[list[Edit]],
+        change: Callable[[Standing, list[Edit]], Table | None],
+    ) -> None:
+        """Nonsense is reported and counts as no edits, or it would hold the table up for good."""
+        try:
+            edits = await asking
+        except BadModelOutput:
+            await self._commit(play, lambda now: change(now, []))
+            raise
+        await self._commit(play, lambda now: change(now, edits))
+
     async def _commit(
         self, play: Play, change: Callable[[Standing], Table | None] | None = None
     ) -> None:
@@ -213,7 +227,7 @@ class TableKeeper:
 
 
 def _is_sound(text: str, known: set[int], banned: set[int]) -> bool:
-    return not text or (is_supported(text, known) and not words(text) & banned)
+    return not text or (is_supported(text, known, known) and not words(text) & banned)
 
 
 class RowFields(BaseModel):
