@@ -31,6 +31,7 @@ async def _serve(room: "Greenroom", host: str, port: int | None, browser: bool) 
     import webbrowser
     from urllib.parse import quote
 
+    from greenroom import web
     from greenroom.server.app import create_app
     from greenroom.server.serving import Server, address, listen
     from greenroom.server.tokens import OwnerToken
@@ -52,4 +53,6 @@ async def _serve(room: "Greenroom", host: str, port: int | None, browser: bool) 
         if browser:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
-    await Server(create_app(room, token), started).serve([listener])
+    app = create_app(room, token)
+    web.mount(app)
+    await Server(app, started).serve([listener])

@@ -1,0 +1,90 @@
+// One open chat: what its parts share, and what the player can ask of it.
+// It emits "busy" when a turn starts or ends, and "change" when the kept path has changed.
+
+import { get, post } from "../api.js";
+import { Composer } from "./composer.js";
+import { drawMessage } from "./message.js";
+import { Panels } from "./panels.js";
+import { Transcript } from "./transcript.js";
+import { Turns } from "./turns.js";
+
+export class Play {
+  #events = new EventTarget();
+
+  constructor(id, signal) {
+    this.path = `/chats/${id}`;
+    this.signal = signal;
+    this.transcript = new Transcript(this.path, (...shown) => drawMessage(this, ...shown));
+    this.turns = new Turns(this);
+    this.composer = new Composer(this);
+    this.panels = new Panels(this);
+  }
+
+  async load() {
+    [this.chat] = await Promise.all([get(this.path), this.transcript.reload()]);
+  }
+
+  get speaker() {
+    return this.transcript.messages.findLast((message) => message.role === "assistant")?.name;
+  }
+
+  on(name, listener, signal = this.signal) {
+    this.#events.addEventListener(name, listener, { signal });
+  }
+
+  emit(name) {
+    this.#events.dispatchEvent(new Event(name));
+  }
+
+  regenerate() {
+    return this.turns.run("regenerate");
+  }
+
+  async continueReply() {
+    await this.transcript.showEnd();
+    await this.turns.run("continue");
+  }
+
+  impersonate() {
+    if (this.turns.busy) return;
+    this.composer.beginDraft();
+    return this.turns.run("impersonate");
+  }
+
+  async swipe(message, by) {
+    const other = message.swipes[message.swipes.indexOf(message.id) + by];
+    if (!other || this.turns.busy) return;
+    const { activeElement: pressed } = document;
+    const hadFocus = this.transcript.nodeOf(message.id)?.contains(pressed);
+    await this.select(other, { follow: true });
+    const node = this.transcript.nodeOf(other) ?? (await this.transcript.showAround(other));
+    if (!hadFocus) return;
+    const again = [...node.querySelectorAll(":enabled")].find((tool) => tool.title === pressed.title);
+    (again ?? node).focus({ preventScroll: true });
+  }
+
+  async select(message, { follow = false } = {}) {
+    await post(`${this.path}/select`, { message, follow });
+    this.turns.clearOutcome();
+    await this.transcript.reload();
+    this.emit("change");
+  }
+
+  async changedInPlace() {
+    if (this.signal.aborted || this.turns.busy) return;
+    await this.transcript.reloadInPlace();
+    this.emit("change");
+  }
+
+  /** Scrolls to a kept message, however far back it is. */
+  async reveal(id) {
+    this.panels.makeRoom();
+    const node = await this.transcript.showAround(id);
+    node?.classList.add("found");
+    node?.focus({ preventScroll: true });
+  }
+
+  openPanel(name, subject) {
+    return this.panels.open(name, subject);
+  }
+}
