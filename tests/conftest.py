@@ -52,6 +52,7 @@ def settings(tmp_path, database_url):
         database_url=database_url,
         scenario="direct",
         settle_seconds=3600,
+        embedder={"model": "none"},
         recovery={"retries": 0},
     )
 

@@ -18,7 +18,7 @@ from tests.support import chat_log, everything_stored, first_text, on_both_datab
 
 async def echo(play, purpose, text):
     request = Request(purpose, "", (PromptMessage("user", text),), 100)
-    return (await play.helper._model.complete(request, play.helper._log)).text
+    return (await play.helper.model.complete(request, play.helper.log)).text
 
 
 class Tally:

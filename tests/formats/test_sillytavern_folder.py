@@ -53,15 +53,15 @@ def test_everything_comes_in_order_from_any_of_the_three_folders(user):
         folder = SillyTavernFolder(start)
         assert len(folder) == 9
         assert [(item.kind, item.path, item.character) for item in folder] == [
+            ("persona", "User Avatars/sam.png", None),
+            ("persona", "User Avatars/kit.png", None),
+            ("preset", "settings.json", None),
             ("worldbook", "worlds/Sea.json", None),
             ("character", "characters/Broken.png", None),
             ("character", "characters/Lia.png", None),
             ("chat", "chats/Gone/two.JSONL", None),
             ("chat", "chats/Lia/one.jsonl", "characters/Lia.png"),
             ("chat", "group chats/party.jsonl", "characters/Lia.png"),
-            ("persona", "User Avatars/sam.png", None),
-            ("persona", "User Avatars/kit.png", None),
-            ("preset", "settings.json", None),
         ]
 
 

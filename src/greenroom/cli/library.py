@@ -79,7 +79,10 @@ def _shelf_commands(plural: str) -> typer.Typer:
     return app
 
 
-APPS = {name: _shelf_commands(name) for name in ("characters", "worldbooks", "personas", "presets")}
+APPS = {
+    name: _shelf_commands(name)
+    for name in ("characters", "worldbooks", "personas", "presets", "stories")
+}
 
 
 @APPS["characters"].command("export")
@@ -104,6 +107,12 @@ def use_book(which: Which, book: Annotated[str | None, typer.Argument()] = None)
         await room.characters.set_book(character, book and await find(room.worldbooks, book))
 
     with_item("characters", which, work)
+
+
+@APPS["stories"].command("export")
+def export_story(which: Which, output: Output = None) -> None:
+    """Write a story as JSON."""
+    save(with_item("stories", which, lambda room, story: room.export_story(story)), output)
 
 
 @APPS["worldbooks"].command("export")

@@ -20,6 +20,7 @@ def chat(
         str | None, typer.Argument(help="A card's file, or a character's name. Else the sample.")
     ] = None,
     resume: Annotated[str | None, typer.Option(help="A chat's title or id, or `last`.")] = None,
+    story: Annotated[str | None, typer.Option(help="A story's name or id.")] = None,
     name: Annotated[str | None, typer.Option(help="What the character calls you.")] = None,
     scenario: str | None = None,
 ) -> None:
@@ -27,7 +28,10 @@ def chat(
     from greenroom.cli.terminal import Terminal
 
     async def work(room: "Greenroom") -> None:
-        opened = await (_resumed(room, resume) if resume else _started(room, card))
+        if story:
+            opened = await room.start_chat(story=await find(room.stories, story))
+        else:
+            opened = await (_resumed(room, resume) if resume else _started(room, card))
         if name:
             await opened.configure(persona={"name": name})
         if scenario:
@@ -51,6 +55,8 @@ async def _started(room: "Greenroom", card: str | None) -> "Chat":
     warn(imported.warnings if imported.new else ())
     if imported.kind == "chat":
         return await room.chat(imported.id)
+    if imported.kind == "story":
+        return await room.start_chat(story=imported.id)
     if imported.kind != "character":
         raise InvalidInput(f"{card} was imported as a {imported.kind}. Give a card to play with.")
     return await room.start_chat(imported.id)

@@ -57,8 +57,8 @@ def pick(wanted: str, kind: str, known: Iterable[tuple[str, str]]) -> str:
     found = [id_ for id_, name in known if wanted == id_ or wanted.casefold() == name.casefold()]
     if len(found) > 1:
         raise InvalidInput(
-            f"Several {kind}s are called {wanted!r}. Give an id: {', '.join(found)}."
+            f"More than one {kind} is called {wanted!r}. Give an id: {', '.join(found)}."
         )
     if not found:
-        raise NotFound(f"There is no {kind} {wanted!r}. See `greenroom {kind}s list`.")
+        raise NotFound(f"There is no {kind} {wanted!r}. The `list` command shows them.")
     return found[0]

@@ -13,6 +13,7 @@ from greenroom.engine.chat import Chat
 from greenroom.engine.running import TurnRun
 from greenroom.errors import GreenroomError, InvalidInput, NotFound
 from greenroom.slots.turn import Choice
+from greenroom.story.views import author_text, player_text
 from greenroom.transcript.messages import Message
 
 _MESSAGES_SHOWN_AT_THE_START = 6
@@ -91,8 +92,20 @@ class Terminal:
         await self._chat.configure(note=text)
 
     async def do_state(self, _: str) -> None:
-        """Show what is remembered."""
-        say(json.dumps(await self._chat.state(), indent=2, ensure_ascii=False))
+        """Show what is remembered, or how a story stands."""
+        state = await self._chat.state()
+        if "story" in state:
+            say(player_text(state["story"]))
+        else:
+            say(json.dumps(state, indent=2, ensure_ascii=False))
+
+    async def do_secrets(self, _: str) -> None:
+        """Show a story as its author sees it."""
+        say(author_text(await self._chat.author_view()))
+
+    async def do_steer(self, text: str) -> None:
+        """TEXT Ask the director for something, such as "slow down"."""
+        await self._chat.derived("steering").add(text=text)
 
     async def do_receipt(self, _: str) -> None:
         """Show what went into the last turn."""
@@ -131,7 +144,10 @@ class Terminal:
                 say("\n(That was reasoning. The reply:)", dim=True)
             say(delta.text, end="")
         say("\n")
-        warn((await run).receipt.warnings)
+        receipt = (await run).receipt
+        if "story" in receipt.modules and receipt.kind != "impersonate":
+            say(player_text((await self._chat.state())["story"], brief=True), dim=True)
+        warn(receipt.warnings)
 
     async def _last(self) -> Message:
         if not (newest := await self._chat.messages(limit=1)):

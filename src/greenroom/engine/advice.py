@@ -2,9 +2,12 @@
 
 from greenroom.cards.language import detect_language, language_name
 from greenroom.engine.scenarios import Scenarios
+from greenroom.engine.stories import FROM_THE_CARD
 from greenroom.models.provider import ModelInfo
 from greenroom.prompt.budget import Budget
 from greenroom.slots.play import Play
+from greenroom.story.module import StoryMode
+from greenroom.worldbook.module import Worldbook
 
 _CROWDED = 0.6
 _STRONGER = "Connect a stronger model with GREENROOM_MODEL_URL."
@@ -29,9 +32,11 @@ def advice(play: Play, scenarios: Scenarios, info: ModelInfo, budget: Budget) ->
 
 
 def unused_books(play: Play, scenarios: Scenarios) -> list[str]:
-    scenario = scenarios.get(play.settings.scenario)
-    if not play.books or any(module.name == "worldbook" for module in scenario.modules):
+    scenario = scenarios.find(play.settings.scenario)
+    if not (play.books and scenario) or scenario.module(Worldbook):
         return []
+    if scenario.module(StoryMode) and play.chat.story_id == FROM_THE_CARD:
+        return []  # They were copied into the story's background.
     names = ", ".join(repr(book.name) for book in play.books)
     return [
         f"The {scenario.name} scenario has no worldbook, so {names} goes unused. Change the "

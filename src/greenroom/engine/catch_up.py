@@ -279,7 +279,9 @@ class _Worker:
             if self._resting or (chat.revision, chat.edits) != (seen.revision, seen.edits):
                 return False
             chats.update(db, chat, behind=False, failures={})
-            return changes.purge_deleted(db, chat.id)
+            modules = (module for s in self._services.scenarios for module in s.modules)
+            quoting = {kind for module in modules for kind in module.quoting_kinds}
+            return changes.purge_deleted(db, chat.id, quoting)
 
         if seen.behind and await self._services.store.write(write):
             await self._services.store.scrub()

@@ -22,6 +22,7 @@ from greenroom.engine.setup import ChatSetup
 from greenroom.engine.stage_door import StageDoor
 from greenroom.engine.validation import message_text
 from greenroom.errors import InvalidInput, NotFound
+from greenroom.memory.module import Hit, Memory
 from greenroom.slots.module import Quote
 from greenroom.slots.play import Play
 from greenroom.slots.settings import ChatSettings
@@ -30,6 +31,7 @@ from greenroom.store import chats, forks, ledger, messages, tree, turns
 from greenroom.store.chats import ChatRow
 from greenroom.store.ledger import Spent
 from greenroom.store.messages import Details
+from greenroom.story.module import StoryMode
 from greenroom.transcript.messages import Message
 from greenroom.worldbook.report import LoreReport
 from greenroom.worldbook.scan import EntryId
@@ -111,26 +113,26 @@ class Chat:
     # Turns. With a `key`, repeating a call gives the first call's result.
 
     def send(self, text: str, *, key: str | None = None) -> TurnRun:
-        return self._start(Order("send", message_text(text), key=key))
+        return self.start(Order("send", message_text(text), key=key))
 
     def choose(self, choice: str, *, key: str | None = None) -> TurnRun:
         """Plays one of `choices`, by its id."""
-        return self._start(Order("send", choice=choice, key=key))
+        return self.start(Order("send", choice=choice, key=key))
 
     def regenerate(self, *, key: str | None = None) -> TurnRun:
         """Adds a swipe to the last reply, or answers a message that has none."""
-        return self._start(Order("regenerate", key=key))
+        return self.start(Order("regenerate", key=key))
 
     def edit_and_regenerate(self, message: str, text: str, *, key: str | None = None) -> TurnRun:
         """Answers a new wording of a player's message. The old one stays, as a swipe."""
-        return self._start(Order("regenerate", message_text(text), message=message, key=key))
+        return self.start(Order("regenerate", message_text(text), message=message, key=key))
 
     def continue_reply(self, *, key: str | None = None) -> TurnRun:
-        return self._start(Order("continue", key=key))
+        return self.start(Order("continue", key=key))
 
     def impersonate(self) -> TurnRun:
         """Drafts the player's next line. Nothing is added to the chat."""
-        return self._start(Order("impersonate"))
+        return self.start(Order("impersonate"))
 
     @property
     def running(self) -> TurnRun | None:
@@ -284,7 +286,8 @@ class Chat:
         await self._door.finish(self.id, stop=True)
         await self._catch_up.forget(self.id)
         play = await self.play()
-        for module in self._services.scenarios.modules_that_may_know(play.settings.scenario):
+        scenario = self._services.scenarios.find(play.settings.scenario)
+        for module in scenario.modules if scenario else ():
             try:
                 await module.forget(play)
             except Exception as error:  # noqa: BLE001 (another service must not block a delete)
@@ -313,6 +316,22 @@ class Chat:
     async def lore(self, text: str = "", *, entry: EntryId | None = None) -> LoreReport:
         """What would fire if the player sent `text` now, and why; and why `entry` would not."""
         return await preview_lore(self._services, await self.play(), text, entry)
+
+    async def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
+        """Searches all that was kept, as a turn does. Single messages, best first."""
+        play, scenarios = await self.play(), self._services.scenarios
+        memory = scenarios.get(play.settings.scenario).module(Memory)
+        return await (memory or scenarios.mounts.memory).search(play, query, limit)
+
+    async def shadow_report(self) -> dict[str, Any]:
+        """How the hooks' recall and the built-in recall have differed."""
+        play = await self.play()
+        return await self._services.module(play, Memory).shadow_report(play)
+
+    async def author_view(self) -> dict[str, Any]:
+        """All of a story's world and narrative, secrets included."""
+        play = await self.play()
+        return await self._services.module(play, StoryMode).author_view(play)
 
     async def state(self) -> dict[str, Any]:
         """All that is derived on the kept path and that the player may see, by module."""
@@ -367,7 +386,8 @@ class Chat:
         """The chat as its modules see it. For reading and correcting, not for helper calls."""
         return await self._store.read(self._services.snapshot, self._owner, self.id, [])
 
-    def _start(self, order: Order) -> TurnRun:
+    def start(self, order: Order) -> TurnRun:
+        """What all the kinds of turn come to."""
         return self._door.start(self._owner, self.id, order)
 
     def _page(self, db: sa.Connection, limit: int, before: str | None) -> list[Message]:

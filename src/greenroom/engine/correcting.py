@@ -95,11 +95,16 @@ class Derived:
             )
         values = validated(collection.fields, fields).model_dump(mode="json")
         collection.check(values)
-        gates, chat = self._services.gates, play.chat
-        for name, value in values.items():
-            if isinstance(value, str) and value.strip():
-                values[name] = await gates.check(value, "player", chat.id, chat.owner)
-        return values
+        return {name: await self._gated(play, value) for name, value in values.items()}
+
+    async def _gated(self, play: Play, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: await self._gated(play, inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [await self._gated(play, inner) for inner in value]
+        if isinstance(value, str) and value.strip():
+            return await self._services.gates.check(value, "player", play.chat.id, play.chat.owner)
+        return value
 
     async def _change(self, play: Play, item: str, **changes: Any) -> None:
         def write(db: sa.Connection) -> ChatRow:

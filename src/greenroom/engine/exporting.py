@@ -13,6 +13,7 @@ from greenroom.formats.imported import DEFAULT_NOTE_DEPTH
 from greenroom.formats.lorebooks import write_sillytavern
 from greenroom.slots.settings import ChatSettings
 from greenroom.store import chats, items, messages, records
+from greenroom.story.format import Story, write_story
 
 CardFormat = Literal["png", "json", "charx"]
 CardSpec = Literal["v2", "v3"]
@@ -56,6 +57,10 @@ def export_worldbook(db: sa.Connection, library: Library, item_id: str) -> Expor
     item = library.worldbooks.find(db, item_id)
     document = write_sillytavern(library.worldbooks.read(db, item))
     return _file(item.name, "json", to_json(document, indent=2))
+
+
+def export_story(story: Story) -> ExportedFile:
+    return _file(story.name, "json", write_story(story))
 
 
 def export_chat(db: sa.Connection, owner: str, chat_id: str, format: ChatFormat) -> ExportedFile:

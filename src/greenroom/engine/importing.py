@@ -26,6 +26,7 @@ from greenroom.prompt.authored import Preset
 from greenroom.store import chats, items, messages, records, tree
 from greenroom.store.chats import ChatRow
 from greenroom.store.items import Item
+from greenroom.story.format import read_story
 from greenroom.transcript.records import piece
 
 _AGAIN = "This file was imported before, so nothing was added. Delete that copy to import it anew."
@@ -33,7 +34,7 @@ _AGAIN = "This file was imported before, so nothing was added. Delete that copy 
 
 @dataclass(frozen=True, slots=True)
 class ImportResult:
-    kind: Literal["character", "worldbook", "chat", "persona", "preset"]
+    kind: Literal["character", "worldbook", "chat", "story", "persona", "preset"]
     id: str
     name: str
     greetings: int = 0
@@ -70,8 +71,12 @@ class Importer:
         self._library, self._owner, self._store = setup.library, setup.owner, setup.services.store
 
     async def file(self, data: bytes, filename: str, character: str | None) -> ImportResult:
-        content = await asyncio.to_thread(read_file, data, filename)
         digest = hashlib.sha256(data).hexdigest()
+        if story := await asyncio.to_thread(read_story, data, filename):
+            item, new = await self._store.write(self._setup.stories.add_once, story[0], digest)
+            warnings = (*(() if new else (_AGAIN,)), *story[1])
+            return ImportResult("story", item.id, item.name, warnings=warnings, new=new)
+        content = await asyncio.to_thread(read_file, data, filename)
         return await self._store.write(self._save, content, digest, character, _Links())
 
     async def folder(self, folder: SillyTavernFolder) -> AsyncIterator[FolderStep]:

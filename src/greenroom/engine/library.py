@@ -62,7 +62,7 @@ class Shelf(Generic[T]):
         return await self._store.write(write)
 
     async def delete(self, item_id: str) -> None:
-        await self._store.write(lambda db: items.delete(db, self.find(db, item_id)))
+        await self._store.write(lambda db: items.delete(db, self.find(db, item_id, lock=True)))
         await self._store.scrub()
 
     def find(self, db: sa.Connection, item_id: str, *, lock: bool = False) -> Item:
@@ -179,7 +179,7 @@ class Worldbooks(Shelf[Book]):
     async def change_entry(self, book_id: str, uid: int, fields: Mapping[str, Any]) -> Entry:
         def write(db: sa.Connection) -> Entry:
             book = self.find(db, book_id, lock=True)
-            before = dict(self._entry(db, book, uid))
+            before = vars(self._entry(db, book, uid))
             return self._put(db, book, validated(Entry, {**before, **fields, "uid": uid}))
 
         return await self._store.write(write)

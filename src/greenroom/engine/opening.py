@@ -8,7 +8,9 @@ import sqlalchemy as sa
 
 from greenroom.engine.services import Services
 from greenroom.errors import Conflict, InvalidInput
+from greenroom.models.request import Samplers
 from greenroom.models.response import Call
+from greenroom.prompt.sections import Template
 from greenroom.slots.play import Play
 from greenroom.slots.turn import TurnKind
 from greenroom.store import chats, messages, tree, turns
@@ -22,6 +24,17 @@ SILENT_SECONDS = 3 * HEARTBEAT_SECONDS
 
 
 @dataclass(frozen=True, slots=True)
+class Brief:
+    """A front end's own instructions, which hold for one turn."""
+
+    templates: tuple[Template, ...]
+    """In place of the chat's instructions, card and persona."""
+    samplers: Samplers
+    reply_tokens: int | None = None
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Order:
     """What the player asked for."""
 
@@ -31,6 +44,9 @@ class Order:
     message: str | None = None
     """The player's message that `text` takes the place of, when regenerating."""
     key: str | None = None
+    external_id: str | None = None
+    """The caller's own id for the player's message."""
+    brief: Brief | None = None
 
     @property
     def digest(self) -> str:
@@ -88,6 +104,9 @@ def open_turn(
 
     leaf = messages.find(db, chat.id, chat.leaf_id)
     play = services.play(db, chat, None, calls)
+    if brief := order.brief:
+        given = {"samplers": brief.samplers, "reply_tokens": brief.reply_tokens}
+        play.settings, play.templates = play.settings.model_copy(update=given), brief.templates
     if earlier:
         turns.update(db, chat.id, earlier.id, request_key=None)
         kind, play.tip = _retry(db, chat, leaf, order, earlier)
@@ -132,7 +151,7 @@ def _place(
     if order.kind == "impersonate":
         return order.kind, leaf
     if text is not None:
-        new = NewMessage("user", play.persona.name, text)
+        new = NewMessage("user", play.persona.name, text, external_id=order.external_id)
         if order.message is not None:
             return order.kind, _reword(db, chat, messages.get(db, chat.id, order.message), new)
         return "send", _unanswered(db, chat, leaf, text) or tree.add(db, chat, leaf, new)

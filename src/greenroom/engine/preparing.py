@@ -4,6 +4,8 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
+from pydantic import RootModel
+
 from greenroom.cards.macros import Macros
 from greenroom.engine import window
 from greenroom.engine.failures import reason_for
@@ -17,8 +19,10 @@ from greenroom.slots.play import Play
 from greenroom.slots.turn import Turn
 from greenroom.store.path import KeptPath, PathMoved
 from greenroom.transcript.messages import Message
+from greenroom.transcript.records import intact
 
 VARIABLES = "variables"
+_Variables = RootModel[dict[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,7 @@ class _Past:
     window_is_stored: bool
     variables: dict[str, str]
     history: list[Message]
+    warnings: list[str]
 
 
 async def prepare(opened: Opened, budget: Budget, modules: Sequence[Module], prefill: bool) -> Turn:
@@ -74,17 +79,18 @@ async def _phase(
 
 def _read_past(path: KeptPath, play: Play, budget: Budget) -> _Past:
     size = (budget.window, play.budget_tokens)
-    record = path.latest(window.KIND)
-    stored = Window.model_validate(record.data) if record else None
+    warnings: list[str] = []
+    stored = intact(path.latest(window.KIND), Window, warnings)
     if stored and stored.size != size:
         stored = None
     # Those of this very turn belong to an earlier swipe, which must leave no trace.
     answering = play.tip is not None and play.tip.role == "user"
     saved = path.latest(VARIABLES, play.tip.position - answering) if play.tip else None
-    variables = saved.data if saved else {}
+    known = intact(saved, _Variables, warnings)
+    variables = known.root if known else {}
     current = stored or Window(size=size, frozen_at=time.time(), variables=variables)
     history = path.recent(tokens=int(budget.prompt / budget.scale), first=current.start)
-    return _Past(current, stored is not None, variables, history)
+    return _Past(current, stored is not None, variables, history, warnings)
 
 
 def _draft(opened: Opened, budget: Budget, past: _Past, prefill: bool) -> Turn:
@@ -101,7 +107,7 @@ def _draft(opened: Opened, budget: Budget, past: _Past, prefill: bool) -> Turn:
         continuing=opened.continuing,
         picked=opened.picked,
         prefix=[template for template in play.templates if not template.slot.in_tail],
-        warnings=[f"{job}: {reason}" for job, reason in play.chat.failures.items()],
+        warnings=[*past.warnings, *(f"{job}: {why}" for job, why in play.chat.failures.items())],
     )
     for template in turn.prefix:
         if any("var" in layer.lower() for layer in template.layers):
@@ -149,5 +155,5 @@ def _hold_still(turn: Turn, past: _Past) -> None:
         turn.frozen_macros = _frozen_macros(turn.play, current)
     if current is not past.window or not past.window_is_stored:
         turn.remember(window.KIND, current.model_dump())
-    if turn.macros.variables != past.variables:
+    if turn.macros.variables != past.variables or past.warnings:
         turn.remember(VARIABLES, turn.macros.variables)

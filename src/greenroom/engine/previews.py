@@ -5,7 +5,6 @@ import asyncio
 from greenroom.cards.macros import Macros
 from greenroom.engine.preparing import rehearse
 from greenroom.engine.services import Services
-from greenroom.errors import InvalidInput
 from greenroom.slots.play import Play
 from greenroom.store.items import Item
 from greenroom.worldbook.book import LoreSettings
@@ -17,14 +16,8 @@ from greenroom.worldbook.scan import EntryId, Line, Scan
 async def preview_lore(
     services: Services, play: Play, text: str, entry: EntryId | None
 ) -> LoreReport:
-    scenario = services.scenarios.get(play.settings.scenario)
-    worldbook = scenario.module(Worldbook)
-    if worldbook is None:
-        raise InvalidInput(
-            f"The {scenario.name} scenario has no worldbook, so nothing would fire. Change the "
-            "chat's scenario, or try the book by itself."
-        )
-    turn = await rehearse(play, scenario.modules, text)
+    worldbook = services.module(play, Worldbook)
+    turn = await rehearse(play, services.scenarios.get(play.settings.scenario).modules, text)
     return await asyncio.to_thread(answer, *await worldbook.scan(turn), entry)
 
 
@@ -32,6 +25,8 @@ async def preview_book(services: Services, book: Item, text: str, uid: int | Non
     books = await services.scenarios.mounts.books.of(services.store, [book])
     settings = LoreSettings(include_names=False)
     budget = settings.budget(services.settings.budget_tokens)
-    scan = Scan([Line("", text)], 1, Macros(char="Character", user="User"), budget)
+    hits = await services.scenarios.mounts.meanings.hits(books, text, settings, [])
+    macros = Macros(char="Character", user="User")
+    scan = Scan([Line("", text)], 1, macros, budget, semantic_hits=hits)
     entry = None if uid is None else (book.id, uid)
     return await asyncio.to_thread(answer, books, scan, settings, None, entry)

@@ -21,11 +21,13 @@ from greenroom.engine.services import Services
 from greenroom.engine.settings import Settings
 from greenroom.engine.setup import ChatSetup
 from greenroom.engine.stage_door import StageDoor
-from greenroom.errors import InvalidFile, InvalidInput, SetupError
+from greenroom.engine.stories import Stories
+from greenroom.errors import InvalidFile, SetupError
 from greenroom.formats import MAX_FILE_BYTES, SillyTavernFolder
 from greenroom.models.provider import Provider
 from greenroom.models.response import Call, CallLog
 from greenroom.samples import sample_files
+from greenroom.search import load_embedder
 from greenroom.store import chats, ledger
 from greenroom.store.database import Store
 from greenroom.store.ledger import LedgerLine
@@ -49,13 +51,14 @@ class Greenroom:
         settings = settings or Settings.load()
         url = settings.database_url
         self._store = Store(url.get_secret_value() if url else settings.home / DATABASE_FILE)
-        self.scenarios = Scenarios(Mounts())
+        self.scenarios = Scenarios(Mounts(load_embedder(settings.embedder)), settings.home)
         models = Models.of(settings, model, helper_model)
         services = Services(settings, self._store, models, self.scenarios, gates or Gates())
         self._catch_up = CatchUp(services)
         self._door = StageDoor(services, self._catch_up)
         self._library = library = Library(self._store, OWNER)
-        self._setup = ChatSetup(services, library, OWNER)
+        self.stories = Stories(self._store, OWNER)
+        self._setup = ChatSetup(services, library, self.stories, OWNER)
         self.characters, self.worldbooks = library.characters, library.worldbooks
         self.personas, self.presets = library.personas, library.presets
 
@@ -109,14 +112,16 @@ class Greenroom:
             await self._store.write(ledger.add, OWNER, None, None, calls)
 
     async def start_chat(
-        self, character: str | None = None, *, title: str | None = None, **settings: Any
+        self,
+        character: str | None = None,
+        *,
+        story: str | None = None,
+        title: str | None = None,
+        **settings: Any,
     ) -> Chat:
         """Takes any field of `ChatSettings`. The card's greetings become the first swipes."""
-        if character is None:
-            raise InvalidInput("A chat needs a `character`. Import a card, and give its id.")
-        return self._chat(
-            (await self._store.write(self._setup.start, character, title, settings)).id
-        )
+        row = await self._store.write(self._setup.start, character, story, title, settings)
+        return self._chat(row.id)
 
     async def chat(self, chat_id: str) -> Chat:
         return self._chat((await self._store.read(chats.get, OWNER, chat_id)).id)
@@ -159,6 +164,9 @@ class Greenroom:
     async def export_worldbook(self, book: str) -> ExportedFile:
         """In SillyTavern's format."""
         return await self._store.read(exporting.export_worldbook, self._library, book)
+
+    async def export_story(self, story: str) -> ExportedFile:
+        return exporting.export_story(await self.stories.get(story))
 
     async def try_worldbook(self, book: str, text: str, *, entry: int | None = None) -> LoreReport:
         """What that one book would fire for a message, and why; and why `entry` would not."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -11,10 +12,11 @@ from greenroom.engine.connecting import Models
 from greenroom.engine.gates import Gates
 from greenroom.engine.scenarios import Scenarios
 from greenroom.engine.settings import Settings
-from greenroom.errors import CapReached
+from greenroom.errors import CapReached, InvalidInput
 from greenroom.models.response import Call
 from greenroom.models.tasks import Helper
 from greenroom.prompt.authored import Instructions, Preset
+from greenroom.slots.module import Module
 from greenroom.slots.play import Play
 from greenroom.slots.settings import ChatSettings
 from greenroom.slots.turn import Choice
@@ -22,6 +24,8 @@ from greenroom.store import chats, items, ledger, messages
 from greenroom.store.chats import ChatRow
 from greenroom.store.database import Store
 from greenroom.transcript.messages import Message
+
+M = TypeVar("M", bound=Module)
 
 _parse_card = lru_cache(maxsize=64)(Card.model_validate_json)
 _parse_preset = lru_cache(maxsize=16)(Preset.model_validate_json)
@@ -48,10 +52,11 @@ class Services:
             found |= items.by_ids(db, chat.owner, [character.book_id])
             book_ids.insert(0, character.book_id)
         preset = found.get(settings.preset or "")
+        scenario = self.scenarios.find(settings.scenario)
         story, card = None, items.data(db, character.id) if character else None
-        if chat.story_id:
-            story, narrator = chats.story(db, chat.id)
-            card = card or narrator
+        if chat.story_id or not character:
+            story, own_card = chats.content(db, chat.id)
+            card = card or own_card
         return Play(
             chat=chat,
             settings=settings,
@@ -62,7 +67,7 @@ class Services:
             tip=tip,
             helper=Helper(self.models.helper, calls.append),
             store=self.store,
-            actor=self.models.actor,
+            actor=self.models.actor.recovering(scenario.recovery if scenario else None),
             budget_tokens=self.settings.budget_tokens,
             reply_tokens=self.settings.reply_tokens,
         )
@@ -82,6 +87,16 @@ class Services:
         if tip and tip.role == "assistant" and (tip.incomplete or not settled):
             tip = messages.find(db, chat.id, tip.parent)
         return self.play(db, chat, tip, calls)
+
+    def module(self, play: Play, kind: type[M]) -> M:
+        scenario = self.scenarios.get(play.settings.scenario)
+        if module := scenario.module(kind):
+            return module
+        others = ", ".join(other.name for other in self.scenarios if other.module(kind))
+        raise InvalidInput(
+            f"The {scenario.name} scenario has no {kind.name}. Change the chat's scenario to one "
+            f"that has: {others}."
+        )
 
     async def choices(self, play: Play) -> list[Choice]:
         modules = self.scenarios.get(play.settings.scenario).modules

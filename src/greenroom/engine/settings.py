@@ -15,6 +15,7 @@ from greenroom.models.builtin import BuiltinSettings
 from greenroom.models.endpoint import Endpoint
 from greenroom.models.model import Recovery
 from greenroom.prompt.budget import DEFAULT_BUDGET_TOKENS
+from greenroom.search.settings import EmbedderSettings
 
 SETTINGS_FILE = "settings.toml"
 
@@ -30,6 +31,9 @@ VARIABLES = {
     "GREENROOM_REPLY_TOKENS": ("reply_tokens",),
     "GREENROOM_BUDGET_TOKENS": ("budget_tokens",),
     "GREENROOM_DAILY_TOKENS": ("daily_tokens",),
+    "GREENROOM_EMBEDDER": ("embedder", "model"),
+    "GREENROOM_EMBEDDER_URL": ("embedder", "url"),
+    "GREENROOM_EMBEDDER_KEY": ("embedder", "key"),
     "GREENROOM_SCENARIO": ("scenario",),
 }
 
@@ -58,6 +62,8 @@ class Settings(BaseModel):
     """Retries and deadlines."""
     builtin: BuiltinSettings = BuiltinSettings()
     """The built-in model."""
+    embedder: EmbedderSettings = EmbedderSettings()
+    """The model that lets search go by meaning."""
 
     reply_tokens: int | None = Field(default=None, gt=0)
     """The reply's allowance. Where unset, 700, or a quarter of a small window."""
@@ -104,9 +110,9 @@ def _read_file(path: Path) -> dict[str, Any]:
         return {}
     except (OSError, ValueError) as error:
         raise SetupError(f"{path} cannot be read: {error}. Save it as UTF-8 TOML.") from None
-    for table in ("model", "helper_model"):
+    for table, key in (("model", "name"), ("helper_model", "name"), ("embedder", "model")):
         if isinstance(values.get(table), str):
-            values[table] = {"name": values[table]}
+            values[table] = {key: values[table]}
         elif not isinstance(values.get(table, {}), dict):
             raise SetupError(f"In {path}, {table} must be a table: [{table}].")
     return values

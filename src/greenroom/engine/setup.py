@@ -10,10 +10,13 @@ from greenroom.cards.code import strip_code
 from greenroom.engine.library import Library
 from greenroom.engine.preparing import VARIABLES
 from greenroom.engine.services import Services
+from greenroom.engine.stories import FROM_THE_CARD, Stories, give_story, story_for
 from greenroom.engine.validation import validated
+from greenroom.errors import InvalidInput
 from greenroom.slots.settings import ChatSettings
 from greenroom.store import chats, messages, records, tree
 from greenroom.store.chats import ChatRow
+from greenroom.story.module import StoryMode
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS, NewMessage, Swipes
 from greenroom.transcript.records import piece
 from greenroom.worldbook.book import LoreSettings
@@ -25,20 +28,34 @@ MAX_TITLE_CHARACTERS = 500
 class ChatSetup:
     services: Services
     library: Library
+    stories: Stories
     owner: str
 
     def start(
-        self, db: sa.Connection, character_id: str, title: str | None, chosen: Mapping[str, Any]
+        self,
+        db: sa.Connection,
+        character_id: str | None,
+        story_id: str | None,
+        title: str | None,
+        chosen: Mapping[str, Any],
     ) -> ChatRow:
-        character = self.library.characters.find(db, character_id)
+        if (character_id is None) == (story_id is None):
+            raise InvalidInput("A chat needs a `character` or a `story`: give the id of one.")
+        if story_id is None:
+            item = self.library.characters.find(db, character_id or "")
+        else:
+            item, chosen = self.stories.find(db, story_id), {"scenario": "story", **chosen}
         chat = ChatRow(
             owner=self.owner,
-            title=_title(title or character.name),
-            character_id=character.id,
-            character_name=character.name,
+            title=_title(title or item.name),
+            character_id=character_id,
+            character_name=item.name,
             settings=self.first_settings(db, chosen),
         )
         chats.create(db, chat)
+        if story_id is not None:
+            give_story(db, chat, story_id, self.stories.read(db, item))
+        self._ensure_story(db, chat)
         self._greet(db, chat)
         return chat
 
@@ -64,6 +81,7 @@ class ChatSetup:
         chats.update(db, chat, settings=settings, title=_title(title or chat.title), behind=True)
         if settings["scenario"] != before["scenario"]:
             self.mark_backlog(db, chat)
+            self._ensure_story(db, chat)
         if settings.get("persona") != before.get("persona") and self._only_greeted(db, chat):
             self._greet_again(db, chat)
         return chat
@@ -78,6 +96,14 @@ class ChatSetup:
                 backlog_through=leaf.position,
                 backfill_calls=allowance,
                 backfill_confirmed=False,
+            )
+
+    def _ensure_story(self, db: sa.Connection, chat: ChatRow) -> None:
+        """Any card can be played in Story mode."""
+        scenario = self.services.scenarios.get(chat.settings["scenario"])
+        if chat.story_id is None and scenario.module(StoryMode):
+            give_story(
+                db, chat, FROM_THE_CARD, story_for(db, self.services.play(db, chat, None, []))
             )
 
     def _checked(

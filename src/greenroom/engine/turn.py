@@ -155,7 +155,7 @@ class _Performance:
             messages=prompt.messages,
             max_tokens=turn.budget.reply,
             samplers=own.samplers.over(play.preset.samplers.over(info.samplers)),
-            stop=self._speech.stop,
+            stop=(*(brief.stop if (brief := self._run.order.brief) else ()), *self._speech.stop),
             prefill=so_far if prefill else "",
             cache_key=play.chat.id,
             hidden_tags=hidden_tags,

@@ -230,7 +230,7 @@ def _take_swipes(row: Object) -> tuple[list[str], int]:
 
 
 def _split_reasoning(raw: str) -> tuple[str, str]:
-    splitter = Splitter()
+    splitter = Splitter(["tableEdit"])
     splitter.feed(raw)
     splitter.flush()
     return splitter.text, splitter.reasoning.strip()

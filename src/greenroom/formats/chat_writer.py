@@ -8,6 +8,7 @@ from greenroom.formats.chat_reader import LINE_FIELDS, STATUS_FIELD, SWIPE_FIELD
 from greenroom.formats.dates import write_date
 from greenroom.formats.imported import DEFAULT_NOTE_DEPTH
 from greenroom.formats.json_text import Object, as_object, dump
+from greenroom.models.splitter import Splitter
 from greenroom.transcript.messages import NewMessage, Swipes
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]#|~&]")
@@ -49,6 +50,17 @@ def write_chat_markdown(messages: Iterable[Swipes], *, title: str) -> Iterator[b
             yield f"\n## {_plain(message.name)}\n\n{_inert(message.text)}\n".encode()
 
 
+def _with_table_edits(message: NewMessage) -> str:
+    """Other tools keep a reply's table edits in its text. An edited reply has lost them."""
+    if "<tableedit" not in message.raw.lower():
+        return message.text
+    shown, whole = Splitter(["tableEdit"]), Splitter()
+    for splitter in (shown, whole):
+        splitter.feed(message.raw)
+        splitter.flush()
+    return whole.text if shown.text.strip() == message.text.strip() else message.text
+
+
 def _line(swipes: Swipes) -> Object:
     kept = swipes.options[swipes.kept]
     infos = [_swipe_info(option) for option in swipes.options]
@@ -56,11 +68,11 @@ def _line(swipes: Swipes) -> Object:
         "name": kept.name,
         "is_user": kept.role == "user",
         "is_system": kept.hidden,
-        "mes": kept.text,
+        "mes": _with_table_edits(kept),
     }
     line |= {key: value for key, value in infos[swipes.kept].items() if key in SWIPE_FIELDS}
     if len(infos) > 1 or infos[0].keys() - SWIPE_FIELDS:
-        texts = [option.text for option in swipes.options]
+        texts = [_with_table_edits(option) for option in swipes.options]
         line |= {"swipe_id": swipes.kept, "swipes": texts, "swipe_info": infos}
     for option in swipes.options:
         for key, value in as_object(option.extra.get(LINE_FIELDS)).items():

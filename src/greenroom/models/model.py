@@ -38,6 +38,16 @@ class Model:
     def name(self) -> str:
         return self._provider.name
 
+    def recovering(self, overrides: Recovery | None) -> "Model":
+        """The same model, with the recovery settings that are set in `overrides`."""
+        if not (overrides and overrides.model_fields_set):
+            return self
+        changed = copy.copy(self)
+        changed._recovery = self._recovery.model_copy(
+            update=overrides.model_dump(exclude_unset=True)
+        )
+        return changed
+
     async def info(self) -> ModelInfo:
         """With a fallback, what holds for both models, or for the one that is up."""
         if self._fallback is None:

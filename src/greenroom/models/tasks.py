@@ -89,11 +89,11 @@ class Helper:
     """Runs tasks on one model, and reports every call to `log`."""
 
     def __init__(self, model: Model, log: CallLog) -> None:
-        self._model = model
-        self._log = log
+        self.model = model
+        self.log = log
 
     async def window(self) -> int | None:
-        return (await self._model.info()).window
+        return (await self.model.info()).window
 
     async def run(
         self,
@@ -146,14 +146,14 @@ class Helper:
     async def _ask(self, task: BaseTask, request: Request, read: Callable[[Completion], R]) -> R:
         asked, reason = request, ""
         for _ in range(task.max_repairs + 1):
-            completion = await self._model.complete(asked, self._log)
+            completion = await self.model.complete(asked, self.log)
             try:
                 return read(completion)
             except ValueError as error:
                 reason = str(error).rstrip(".")
             asked = _repair(request, completion.text, reason)
         raise BadModelOutput(
-            f"{self._model.name} gave no usable answer for {task.name}: {reason}. If this goes on "
+            f"{self.model.name} gave no usable answer for {task.name}: {reason}. If this goes on "
             "happening, set GREENROOM_HELPER_MODEL to a stronger model."
         )
 

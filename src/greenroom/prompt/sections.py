@@ -65,8 +65,12 @@ class Template:
     layers: tuple[str, ...]
     """The last that is not blank wins, and has the one before it as `{{original}}`."""
     heading: str = ""
+    literal: bool = False
+    """Another program has expanded it already, so it goes as it is."""
 
     def render(self, macros: Macros) -> Section:
+        if self.literal:
+            return Section(self.name, self.slot, self.layers[-1].strip())
         text = ""
         for layer in self.layers:
             if layer.strip():

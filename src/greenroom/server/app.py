@@ -11,7 +11,7 @@ from greenroom.engine.room import Greenroom
 from greenroom.server.guard import Guard
 from greenroom.server.problems import MEDIA_TYPE, Problem, answer_errors_with_problems
 from greenroom.server.readiness import Readiness
-from greenroom.server.routes import backstage, chats, library, messages, status, turns
+from greenroom.server.routes import backstage, chats, library, messages, status, stories, turns
 from greenroom.server.tokens import OwnerToken
 
 
@@ -43,7 +43,7 @@ def create_app(room: Greenroom, token: OwnerToken) -> FastAPI:
         "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}},
     }
     api = APIRouter(prefix="/api", responses={"default": problem, 422: problem})
-    for routes in (turns, messages, chats, backstage, library, status):
+    for routes in (turns, messages, chats, backstage, stories, library, status):
         api.include_router(routes.router)
     app.include_router(api)
 

@@ -18,6 +18,7 @@ _LARGER_BODIES = {
     "/api/import": MAX_FILE_BYTES + MB,
     "/api/characters": MAX_JSON_BYTES,
     "/api/worldbooks": MAX_JSON_BYTES,
+    "/api/stories": MAX_JSON_BYTES,
 }
 _RESPONSE_HEADERS = [
     (

@@ -35,6 +35,8 @@ class Readiness:
     async def warm_up(self) -> None:
         """Waits a little for a server, and not at all for the built-in model, which is slow."""
         asking = self._asking()
+        if embedder := self._room.scenarios.mounts.embedder:
+            embedder.start()
         if self._builtin() is None:
             await asyncio.wait([asking], timeout=_SECONDS_TO_ASK_A_SERVER)
 

@@ -76,6 +76,8 @@ class Module:
     name: str
     chores: Sequence[Chore] = ()
     collections: Sequence[Collection] = ()
+    quoting_kinds: tuple[str, ...] = ()
+    """Its running records that may quote the chat. After a delete, only repaired ones are kept."""
     hidden_tags: tuple[str, ...] = ()
     """Blocks that it asks the Actor for. They stay in the raw output."""
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from greenroom.store import chats, messages
 from greenroom.store.chats import ChatRow
-from greenroom.store.tables import changes, kept
+from greenroom.store.tables import changes, kept, records
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Change
 
@@ -50,9 +50,14 @@ def note_delete(
         db.execute(sa.insert(changes), rows)
 
 
-def purge_deleted(db: sa.Connection, chat_id: str) -> bool:
+def purge_deleted(db: sa.Connection, chat_id: str, quoting: Collection[str] = ()) -> bool:
     """Deleted text is held only until the running records that read it have been repaired."""
     held = (changes.c.chat_id == chat_id, changes.c.deleted, changes.c.old_text.is_not(None))
+    for change in db.execute(sa.select(changes.c.number, changes.c.position).where(*held)).all():
+        # Their older versions were never repaired, and may still quote it.
+        unrepaired = (records.c.seen < change.number, records.c.last > change.position)
+        of_kinds = (records.c.chat_id == chat_id, records.c.kind.in_(quoting))
+        db.execute(sa.delete(records).where(*of_kinds, *unrepaired))
     return db.execute(sa.update(changes).where(*held).values(old_text=None)).rowcount > 0
 
 

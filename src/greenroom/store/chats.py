@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from greenroom.errors import InvalidInput, NotFound
-from greenroom.store.tables import chat_headers, chat_stories, chats
+from greenroom.store.tables import chat_content, chat_headers, chats
 from greenroom.transcript.ids import new_id
 
 
@@ -22,6 +22,8 @@ class ChatRow:
     id: str = field(default_factory=new_id)
     story_id: str | None = None
     """Set where the chat has a story of its own, whether or not the library still has it."""
+    external_id: str | None = None
+    """The caller's own name for it."""
     seed: str = field(default_factory=lambda: secrets.token_hex(8))
     leaf_id: str | None = None
     length: int = 0
@@ -53,7 +55,7 @@ _BY_ID = sa.select(chats).where(
     chats.c.id == sa.bindparam("id"), chats.c.owner == sa.bindparam("owner")
 )
 _LOCKED = _BY_ID.with_for_update()
-_STORY = sa.select(chat_stories).where(chat_stories.c.chat_id == sa.bindparam("chat"))
+_CONTENT = sa.select(chat_content).where(chat_content.c.chat_id == sa.bindparam("chat"))
 _UPDATE = sa.update(chats).where(chats.c.id == sa.bindparam("chat"))
 
 
@@ -82,15 +84,21 @@ def header(db: sa.Connection, chat_id: str) -> Any:
     return db.scalar(sa.select(chat_headers.c.data).where(chat_headers.c.chat_id == chat_id))
 
 
-def story(db: sa.Connection, chat_id: str) -> tuple[str, str]:
-    """The JSON of the chat's story, and of the Actor's card for it."""
-    row = db.execute(_STORY, {"chat": chat_id}).one()
-    return row.story, row.card
+def content(db: sa.Connection, chat_id: str) -> tuple[str | None, str | None]:
+    """The JSON of the chat's own story and card, where it has them."""
+    row = db.execute(_CONTENT, {"chat": chat_id}).first()
+    return (row.story, row.card) if row else (None, None)
+
+
+def give_card(db: sa.Connection, chat: ChatRow, card: str, story: str | None = None) -> None:
+    """The Actor plays it where the chat has no character."""
+    db.execute(sa.delete(chat_content).filter_by(chat_id=chat.id))
+    row = {"chat_id": chat.id, "owner": chat.owner, "story": story, "card": card}
+    db.execute(sa.insert(chat_content), row)
 
 
 def give_story(db: sa.Connection, chat: ChatRow, story_id: str, story: str, card: str) -> None:
-    row = {"chat_id": chat.id, "owner": chat.owner, "story": story, "card": card}
-    db.execute(sa.insert(chat_stories), row)
+    give_card(db, chat, card, story)
     update(db, chat, story_id=story_id)
 
 

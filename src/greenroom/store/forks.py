@@ -26,6 +26,7 @@ def fork(db: sa.Connection, source: ChatRow, at: Message | None, title: str) -> 
         failures={},
         forked_from=source.id,
         digest=None,
+        external_id=None,
         created=time.time(),
         updated=time.time(),
     )
@@ -54,7 +55,7 @@ def fork(db: sa.Connection, source: ChatRow, at: Message | None, title: str) -> 
     copy(tables.changes, on_new_path(tables.changes.c.via_id, tables.changes.c.via_position))
     hung = tables.corrections.c
     copy(tables.corrections, hung.anchor_id.is_(None) | on_new_path(hung.anchor_id, hung.position))
-    copy(tables.chat_stories)
+    copy(tables.chat_content)
     copy(tables.chat_headers)
     chats.update(
         db,

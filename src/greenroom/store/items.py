@@ -59,7 +59,7 @@ def get(db: sa.Connection, owner: str, kind: str, item_id: str, *, lock: bool = 
     query = _ITEMS.filter_by(id=item_id, kind=kind)
     row = db.execute(query.with_for_update() if lock else query, {"owned_by": owner}).first()
     if row is None:
-        raise NotFound(f"There is no {kind} {item_id!r}. List the {kind}s to find its id.")
+        raise NotFound(f"There is no {kind} {item_id!r}. List them to find its id.")
     return Item(*row)
 
 

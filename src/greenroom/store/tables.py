@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json, to_json
 
 metadata = sa.MetaData()
 
@@ -15,6 +16,22 @@ class Text(sa.TypeDecorator[str]):
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
         return value and value.replace("\0", "")
+
+
+class DerivedJson(sa.TypeDecorator[Any]):
+    """Reads as None where it is damaged, so that its module can make it again."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return to_json(value).decode()
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        try:
+            return from_json(value)
+        except (ValueError, TypeError):
+            return None
 
 
 def _required(name: str, kind: Any = Text) -> sa.Column[Any]:
@@ -80,6 +97,7 @@ chats = _table(
     sa.Column("character_id", Text, sa.ForeignKey("items.id")),
     _required("character_name"),
     sa.Column("story_id", Text),
+    sa.Column("external_id", Text),
     _required("settings", sa.JSON),
     _required("seed"),
     sa.Column("leaf_id", Text),
@@ -101,15 +119,16 @@ chats = _table(
     _required("updated", sa.Double),
     sa.Index("chats_by_recency", "owner", "updated", "id"),
     sa.Index("chats_by_character", "character_id"),
+    sa.Index("chats_by_external_id", "owner", "external_id", unique=True),
     sa.Index("chats_by_digest", "owner", "digest", unique=True),
 )
 
 # The header of an imported log. It can be large, so it stays out of the row that turns rewrite.
 chat_headers = _table("chat_headers", _part_of("chats", "chat_id"), _required("data", sa.JSON))
 
-# The story as it was when the chat began, and the card that the Actor plays in it.
-chat_stories = _table(
-    "chat_stories", _part_of("chats", "chat_id"), _required("story"), _required("card")
+# What a chat has of its own: the Actor's card, and the story as it was when the chat began.
+chat_content = _table(
+    "chat_content", _part_of("chats", "chat_id"), sa.Column("story", Text), _required("card")
 )
 
 messages = _table(
@@ -134,6 +153,18 @@ messages = _table(
     _index_where(
         "messages_by_external_id", "external_id IS NOT NULL", "chat_id", "external_id", unique=True
     ),
+)
+
+# Digests of messages, by which the history that a front end sends is recognised.
+fingerprints = _table(
+    "fingerprints",
+    _key("chat_id"),
+    _key("message_id"),
+    _key("digest"),
+    sa.ForeignKeyConstraint(
+        ["chat_id", "message_id"], ["messages.chat_id", "messages.id"], ondelete="CASCADE"
+    ),
+    sa.Index("fingerprints_by_digest", "owner", "digest"),
 )
 
 # The kept path, so that nothing has to walk the tree to read it.
@@ -165,7 +196,7 @@ records = _table(
     _key("first", sa.Integer),
     _required("id"),
     _required("seen", sa.Integer),  # The chat's count of edits when its text was read.
-    sa.Column("data", sa.JSON),
+    sa.Column("data", DerivedJson),
     sa.Column("blob", sa.LargeBinary),
     sa.Index("records_by_anchor", "chat_id", "anchor_id"),
     _index_where("records_with_spans", "first >= 0 AND first < last", "chat_id", "last", "first"),
@@ -178,6 +209,15 @@ corrections = _table(
     _key("item_id"),
     sa.Column("anchor_id", Text),
     sa.Column("position", sa.Integer),
+    _required("data", sa.JSON),
+)
+
+# What was sent to a memory service. It hangs on no message, so that dropped text can be retracted.
+deliveries = _table(
+    "deliveries",
+    _part_of("chats", "chat_id"),
+    _key("target"),
+    _key("last", sa.Integer),
     _required("data", sa.JSON),
 )
 

@@ -23,6 +23,7 @@ _THE_MESSAGE = (tables.messages.c.chat_id == sa.bindparam("chat")) & (
 )
 _UPDATE_MESSAGE = sa.update(tables.messages).where(_THE_MESSAGE)
 _BATCH = 2_000
+_LONG_BRANCH = 100
 
 
 def add(
@@ -39,9 +40,10 @@ def add(
     row = _row(chat, parent.id if parent else None, position, chat.numbered, new, turn_id)
     db.execute(_INSERT_MESSAGE, row)
     if keep:
-        _keep(
-            db, chat, position - 1, [(position, row["id"])], row["id"], numbered=chat.numbered + 1
-        )
+        # What is played after a rewind into an import is no part of its backlog.
+        backlog = min(chat.backlog_through, position - 1)
+        counts = {"numbered": chat.numbered + 1, "backlog_through": backlog}
+        _keep(db, chat, position - 1, [(position, row["id"])], row["id"], **counts)
     else:
         chats.update(db, chat, numbered=chat.numbered + 1)
     return Message(
@@ -80,7 +82,9 @@ def select(db: sa.Connection, chat: ChatRow, message: Message | None) -> int:
     if line and messages.is_kept(db, chat.id, line[0].id, line[0].position):
         shared = line.pop(0).position
     steps = [(node.position, node.id) for node in line]
-    _keep(db, chat, shared, steps, message.id if message else None)
+    # A long branch that comes back may never have been caught up on, like an import.
+    backlog = steps[-1][0] if len(steps) > _LONG_BRANCH and chat.digest else chat.backlog_through
+    _keep(db, chat, shared, steps, message.id if message else None, backlog_through=backlog)
     return shared + 1
 
 

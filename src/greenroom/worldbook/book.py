@@ -165,6 +165,10 @@ class LoreSettings(_Value):
     budget_share: Annotated[float, Field(ge=0, le=1)] = 0.25
     budget_cap: Count = 0
     """In tokens. 0 is no cap."""
+    semantic_threshold: Annotated[float, Field(ge=0, le=1)] = 0.4
+    """The least cosine between the newest message and an entry that opted in."""
+    semantic_hits: Annotated[int, Field(ge=0, le=20)] = 3
+    """The most entries that fire by meaning in one turn."""
     placement: Literal["tail", "authored"] = "tail"
 
     def budget(self, prompt_tokens: int) -> int:

@@ -10,10 +10,12 @@ from greenroom.slots.module import Module
 from greenroom.slots.turn import Turn
 from greenroom.store.path import KeptPath
 from greenroom.transcript.messages import Message
+from greenroom.transcript.records import intact
 from greenroom.worldbook.activation import Books, activate, messages_needed
 from greenroom.worldbook.book import LoreSettings, Trigger
 from greenroom.worldbook.report import report
 from greenroom.worldbook.scan import Fired, Scan, Scene
+from greenroom.worldbook.semantic import Meanings
 from greenroom.worldbook.stored import BookIndexes
 from greenroom.worldbook.timers import Timers
 
@@ -38,9 +40,11 @@ _HEADING = "True of this world:"
 class Worldbook(Module):
     name = "worldbook"
 
-    def __init__(self, settings: LoreSettings, indexes: BookIndexes) -> None:
+    def __init__(self, settings: LoreSettings, indexes: BookIndexes, meanings: Meanings) -> None:
         self._settings = settings
         self._indexes = indexes
+        self._meanings = meanings
+        self.chores = (meanings,)
 
     async def set_stage(self, turn: Turn) -> None:
         if not turn.play.books:
@@ -48,7 +52,10 @@ class Worldbook(Module):
         books, scan, settings, timers = await self.scan(turn)
         # Off the event loop, since a book's regexes may use up their whole allowance.
         activation = await asyncio.to_thread(activate, books, scan, settings, timers)
-        _place(turn, activation.fired, authored=settings.placement == "authored")
+        # A front end may have put the same lore in its own text.
+        theirs = "\n".join(t.layers[-1] for t in turn.play.templates if t.literal)
+        fired = [entry for entry in activation.fired if entry.text.strip() not in theirs]
+        _place(turn, fired, authored=settings.placement == "authored")
         turn.macros.variables.update(activation.variables)
         turn.warnings += activation.warnings
         turn.reports[self.name] = report(activation, scan.budget).model_dump(
@@ -57,14 +64,14 @@ class Worldbook(Module):
         if turn.kind == "regenerate" or (turn.kind == "send" and activation.timers != timers):
             turn.remember(TIMERS, activation.timers.model_dump())
 
-    async def scan(self, turn: Turn) -> tuple[Books, Scan, LoreSettings, Timers]:
-        """All that activation needs for this turn."""
+    async def scan(self, turn: Turn) -> tuple[Books, Scan, LoreSettings, Timers | None]:
+        """All that activation needs for this turn. The timers are None where damaged."""
         play = turn.play
         books = await self._indexes.of(play.store, play.books)
         settings = self._settings.model_copy(update=play.settings.lore)
         depth = messages_needed(books, settings)
 
-        def read(path: KeptPath) -> tuple[Timers, list[Message]]:
+        def read(path: KeptPath) -> tuple[Timers | None, list[Message]]:
             # A swipe starts from the timers as they were before its turn.
             tip, answering = play.tip, turn.kind in ("send", "regenerate")
             own = tip is not None and answering and tip.role == "user"
@@ -73,11 +80,11 @@ class Worldbook(Module):
             older = []
             if missing > 0 and turn.history:
                 older = path.recent(limit=missing, last=turn.history[0].position - 1)
-            return Timers.model_validate(record.data) if record else Timers(), older
+            return intact(record, Timers, turn.warnings) or (None if record else Timers()), older
 
         timers, older = await play.read(read)
         messages = [*older, *turn.history, *filter(None, [turn.continuing])]
-        scene = turn.scene
+        scene, newest = turn.scene, messages[-1].text if messages else ""
         scan = Scan(
             messages=messages[max(len(messages) - depth, 0) :],
             message_count=turn.length + (turn.continuing is not None),
@@ -86,6 +93,7 @@ class Worldbook(Module):
             trigger=_TRIGGERS[turn.kind],
             seed=turn.macros.seed,
             scene=Scene(scene.place, scene.present, scene.facts),
+            semantic_hits=await self._meanings.hits(books, newest, settings, turn.warnings),
         )
         return books, scan, settings, timers
 

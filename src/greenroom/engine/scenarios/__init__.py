@@ -1,18 +1,21 @@
 """Scenarios: named choices of modules."""
 
-import tomllib
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
+from pathlib import Path
 from typing import TypeVar
 
 from greenroom.engine.scenarios.mounting import Mounts
-from greenroom.engine.scenarios.spec import ScenarioSpec
-from greenroom.errors import InvalidInput
+from greenroom.engine.scenarios.reading import read_scenario, scenario_files
+from greenroom.errors import InvalidFile, InvalidInput
+from greenroom.models.recovery import Recovery
 from greenroom.slots.module import Chore, Module
 
 M = TypeVar("M", bound=Module)
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Scenario:
     name: str
     modules: Sequence[Module]
     description: str = ""
+    recovery: Recovery | None = None
+    """What is set in it overrides the settings' for the Actor."""
 
     @cached_property
     def chores(self) -> tuple[Chore, ...]:
@@ -30,14 +35,20 @@ class Scenario:
 
 
 class Scenarios:
-    def __init__(self, mounts: Mounts) -> None:
+    def __init__(self, mounts: Mounts, home: Path) -> None:
+        """A file that is refused stops only the chats that name it."""
         self.mounts = mounts
         self._by_name: dict[str, Scenario] = {}
-        for file in sorted(files(__name__).iterdir(), key=lambda file: file.name):
-            if file.name.endswith(".toml"):
-                spec = ScenarioSpec.model_validate(tomllib.loads(file.read_text(encoding="utf-8")))
-                name = file.name.removesuffix(".toml")
-                self.add(Scenario(name, mounts.modules(spec), spec.description))
+        self._refused: dict[str, str] = {}
+        known = scenario_files(home)
+        for name, file in known.items():
+            try:
+                spec = read_scenario(file, known)
+            except InvalidFile as refusal:
+                _log.warning("%s", refusal)
+                self._refused[name] = str(refusal)
+            else:
+                self.add(Scenario(name, mounts.modules(spec), spec.description, spec.recovery))
 
     def __iter__(self) -> Iterator[Scenario]:
         return iter(self._by_name.values())
@@ -47,15 +58,16 @@ class Scenarios:
 
     def get(self, name: str) -> Scenario:
         if name not in self._by_name:
-            raise InvalidInput(
-                f"There is no scenario {name[:100]!r}. Choose one of: {', '.join(self._by_name)}."
-            )
+            known = ", ".join(self._by_name)
+            unknown = f"There is no scenario {name[:100]!r}. Choose one of: {known}."
+            raise InvalidInput(self._refused.get(name, unknown))
         return self._by_name[name]
 
-    def modules_that_may_know(self, name: str) -> Sequence[Module]:
-        """Those of a chat's scenario, or none where its file has since been removed."""
-        return self._by_name[name].modules if name in self._by_name else ()
+    def find(self, name: str) -> Scenario | None:
+        """For what must work even when a chat's scenario file has been removed."""
+        return self._by_name.get(name)
 
     async def close(self) -> None:
         for module in {id(m): m for scenario in self for m in scenario.modules}.values():
             await module.close()
+        await self.mounts.close()

@@ -1,12 +1,13 @@
 """What is derived from a chat, the work that derives it, and what it costs."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from greenroom.engine.chat import Backfill, Background
 from greenroom.errors import InvalidInput
+from greenroom.memory.module import Hit
 from greenroom.server.dependencies import Body, Limit, Room, TheChat
 from greenroom.slots.turn import Choice
 from greenroom.store.ledger import LedgerLine, Spent
@@ -19,6 +20,10 @@ router = APIRouter(tags=["backstage"])
 
 class Items(BaseModel):
     items: list[Item]
+
+
+class Hits(BaseModel):
+    hits: list[Hit]
 
 
 class Choices(BaseModel):
@@ -80,6 +85,20 @@ async def delete(chat: TheChat, collection: str, item: str) -> None:
 async def restore(chat: TheChat, collection: str, item: str) -> None:
     """Takes back a correction, a pin or a delete."""
     await chat.derived(collection).restore(item)
+
+
+@router.get("/chats/{chat_id}/recall")
+async def recall(
+    chat: TheChat, q: Annotated[str, Query(max_length=MAX_MESSAGE_CHARACTERS)], limit: Limit = 10
+) -> Hits:
+    """The memory search's single messages, best first."""
+    return Hits(hits=await chat.recall(q, limit=limit))
+
+
+@router.get("/chats/{chat_id}/shadow-report")
+async def shadow_report(chat: TheChat) -> dict[str, Any]:
+    """How the hooks' recall and the built-in recall have differed."""
+    return await chat.shadow_report()
 
 
 @router.get("/chats/{chat_id}/choices")

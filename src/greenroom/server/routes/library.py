@@ -20,6 +20,7 @@ from greenroom.engine.library import (
     Worldbooks,
 )
 from greenroom.engine.room import Greenroom
+from greenroom.engine.stories import Stories
 from greenroom.errors import NotFound
 from greenroom.formats import as_avatar
 from greenroom.server.dependencies import Body, Limit, Room, download
@@ -122,6 +123,7 @@ add_shelf("characters", Characters, lambda room: room.characters)
 add_shelf("worldbooks", Worldbooks, lambda room: room.worldbooks)
 add_shelf("personas", Personas, lambda room: room.personas)
 add_shelf("presets", Presets, lambda room: room.presets)
+add_shelf("stories", Stories, lambda room: room.stories)
 
 
 @router.put("/characters/{item_id}/book")

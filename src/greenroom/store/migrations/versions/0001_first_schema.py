@@ -54,6 +54,7 @@ def upgrade() -> None:
         sa.Column("character_id", sa.Text(), nullable=True),
         sa.Column("character_name", sa.Text(), nullable=False),
         sa.Column("story_id", sa.Text(), nullable=True),
+        sa.Column("external_id", sa.Text(), nullable=True),
         sa.Column("settings", sa.JSON(), nullable=False),
         sa.Column("seed", sa.Text(), nullable=False),
         sa.Column("leaf_id", sa.Text(), nullable=True),
@@ -81,6 +82,7 @@ def upgrade() -> None:
     )
     op.create_index("chats_by_character", "chats", ["character_id"])
     op.create_index("chats_by_digest", "chats", ["owner", "digest"], unique=True)
+    op.create_index("chats_by_external_id", "chats", ["owner", "external_id"], unique=True)
     op.create_index("chats_by_recency", "chats", ["owner", "updated", "id"])
     op.create_table(
         "entries",
@@ -117,19 +119,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("chat_id", "number", "via_id"),
     )
     op.create_table(
-        "chat_headers",
+        "chat_content",
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("chat_id", sa.Text(), nullable=False),
-        sa.Column("data", sa.JSON(), nullable=False),
+        sa.Column("story", sa.Text(), nullable=True),
+        sa.Column("card", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("chat_id"),
     )
     op.create_table(
-        "chat_stories",
+        "chat_headers",
         sa.Column("owner", sa.Text(), nullable=False),
         sa.Column("chat_id", sa.Text(), nullable=False),
-        sa.Column("story", sa.Text(), nullable=False),
-        sa.Column("card", sa.Text(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("chat_id"),
     )
@@ -144,6 +146,16 @@ def upgrade() -> None:
         sa.Column("data", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("chat_id", "collection", "item_id"),
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("chat_id", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("last", sa.Integer(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("chat_id", "target", "last"),
     )
     op.create_table(
         "kept",
@@ -206,7 +218,7 @@ def upgrade() -> None:
         sa.Column("first", sa.Integer(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("seen", sa.Integer(), nullable=False),
-        sa.Column("data", sa.JSON(), nullable=True),
+        sa.Column("data", sa.Text(), nullable=True),
         sa.Column("blob", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(["chat_id"], ["chats.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("chat_id", "kind", "last", "anchor_id", "first"),
@@ -243,3 +255,15 @@ def upgrade() -> None:
         sqlite_where=sa.text("request_key IS NOT NULL"),
         postgresql_where=sa.text("request_key IS NOT NULL"),
     )
+    op.create_table(
+        "fingerprints",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("chat_id", sa.Text(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["chat_id", "message_id"], ["messages.chat_id", "messages.id"], ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("chat_id", "message_id", "digest"),
+    )
+    op.create_index("fingerprints_by_digest", "fingerprints", ["owner", "digest"])

@@ -1,0 +1,76 @@
+"""Stories in the library, and giving a chat one of its own."""
+
+from functools import cache
+from pathlib import PurePath
+
+import sqlalchemy as sa
+
+from greenroom.engine.library import Shelf
+from greenroom.errors import Conflict, InvalidInput
+from greenroom.samples.stories import story_files
+from greenroom.slots.play import Play
+from greenroom.store import chats
+from greenroom.store.chats import ChatRow
+from greenroom.store.items import Item
+from greenroom.story.check import check_story
+from greenroom.story.format import LoreText, Story, narrator_card, read_story, story_from_card
+from greenroom.worldbook.stored import read_book
+
+FROM_THE_CARD = "card"
+"""The story id of a chat whose story was made from its character."""
+
+
+@cache
+def _bundled() -> dict[str, tuple[Item, Story]]:
+    stories = {}
+    for filename, data in story_files():
+        if read := read_story(data, filename):
+            id_ = PurePath(filename).stem.replace("_", "-")
+            stories[id_] = Item(id_, Stories.kind, read[0].name, 0, False, None, 0, 0), read[0]
+    return stories
+
+
+class Stories(Shelf[Story]):
+    """The bundled ones come first. They are at version 0, and cannot be changed."""
+
+    kind, holds = "story", Story
+
+    async def list(self, *, limit: int | None = None, after: str | None = None) -> list[Item]:
+        bundled = _bundled()
+        if after is not None and after not in bundled:
+            return await super().list(limit=limit, after=after)
+        start = [*bundled].index(after) + 1 if after else 0
+        first = [item for item, _ in bundled.values()][start:]
+        return [*first, *await super().list(limit=limit)][:limit]
+
+    def find(self, db: sa.Connection, item_id: str, *, lock: bool = False) -> Item:
+        if item_id not in _bundled():
+            return super().find(db, item_id, lock=lock)
+        if lock:
+            raise Conflict("A bundled story stays as it is. Make a copy, and change that.")
+        return _bundled()[item_id][0]
+
+    def read(self, db: sa.Connection, item: Item) -> Story:
+        return _bundled()[item.id][1] if item.id in _bundled() else super().read(db, item)
+
+
+def give_story(db: sa.Connection, chat: ChatRow, story_id: str, story: Story) -> None:
+    """A draft may be saved with faults, but not played."""
+    if errors := check_story(story).errors:
+        raise InvalidInput(f"The story cannot be played yet. {errors[0]}")
+    card = narrator_card(story).model_dump_json(exclude_defaults=True)
+    chats.give_story(db, chat, story_id, story.model_dump_json(exclude_defaults=True), card)
+
+
+def lore_texts(db: sa.Connection, books: tuple[Item, ...]) -> list[LoreText]:
+    return [
+        LoreText(entry.title, entry.keys, entry.content, entry.constant)
+        for book in books
+        for entry in read_book(db, book.id).entries
+        if entry.enabled
+    ]
+
+
+def story_for(db: sa.Connection, play: Play) -> Story:
+    """So that no card loses its lore, its books become the story's background."""
+    return story_from_card(play.card, lore_texts(db, play.books))
