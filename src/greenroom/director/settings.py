@@ -26,6 +26,8 @@ class DirectorSettings(BaseModel):
     """Also wakes early for a promise, a secret, a move or an entrance."""
     method: Method | Literal["auto"] = "auto"
     """How changes are found. "auto" asks a small model narrow questions."""
+    plan_with_questions: bool = False
+    """Runs planner and experts under "questions" too. Their advice is then only for the player."""
     max_steps: int = Field(default=3, ge=1, le=20)
     """The planner's, in one run."""
     max_experts: int = Field(default=3, ge=0, le=30)

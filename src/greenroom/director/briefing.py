@@ -1,0 +1,102 @@
+"""The state as text for a model: bounded, with what bears on the moment first."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from greenroom.director.text import clip, one_line, terms
+from greenroom.director.view import View
+from greenroom.models.tokens import estimate_tokens
+from greenroom.transcript.corrections import Item
+
+_PINNED, _CORRECTED, _OWED, _HIDDEN, _SHARED_TERM = 100, 8, 4, 2, 1.5
+_MOST_SHARED_TERMS = 4
+_KINDS = {"fact": "", "secret": "Secret: ", "lie": "A lie: ", "guess": "Only a guess: "}
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    text: str
+    shown: tuple[str, ...]
+    left_out: tuple[str, ...]
+    """Ids, for the receipt."""
+
+
+def handles(view: View) -> dict[str, str]:
+    """Short names for ids, which a model can copy without a slip."""
+    lists = (view.facts, view.relationships, view.open_commitments, view.active_steering)
+    return {
+        item["id"]: f"{letter}{number}"
+        for letter, items in zip("frcs", lists, strict=True)
+        for number, item in enumerate(items, 1)
+    }
+
+
+def brief(
+    view: View,
+    about: str,
+    tokens: int,
+    *,
+    with_handles: bool = False,
+    count: Callable[[str], int] = estimate_tokens,
+) -> Briefing:
+    """`about` is the latest text. Items that share words with it come first."""
+    scene = clip(_scene(view.scene), tokens // 2)
+    lines, shown, left_out = [scene] if scene else [], [], []
+    tokens -= count(scene)
+    names = handles(view) if with_handles else {}
+    for _, id_, text in sorted(_scored(view, terms(about)), reverse=True):
+        line = one_line(f"- [{names[id_]}] {text}" if names else f"- {text}")
+        if (size := count(line) + 1) <= tokens:
+            tokens -= size
+            lines.append(line)
+            shown.append(id_)
+        else:
+            left_out.append(id_)
+    return Briefing("\n".join(lines), tuple(shown), tuple(left_out))
+
+
+def _scene(scene: Item) -> str:
+    parts = {"Place": scene["place"], "Time": scene["time"], "Present": ", ".join(scene["present"])}
+    return one_line(" ".join(f"{label}: {value}." for label, value in parts.items() if value))
+
+
+def _scored(view: View, wanted: set[str]) -> Iterator[tuple[float, str, str]]:
+    present = view.scene["present"]
+    for items, describe, base in (
+        (view.open_commitments, _commitment, _OWED),
+        (view.facts, _fact, 0),
+        (view.relationships, _relationship, 1),
+    ):
+        for number, item in enumerate(items, 1):
+            knowers = item.get("known_by") or ()
+            known = {name.casefold() for name in knowers}
+            unaware = [name for name in present if known and name.casefold() not in known]
+            shared = min(len(terms(item["text"]) & wanted), _MOST_SHARED_TERMS)
+            score = (
+                base
+                + number / len(items)
+                + _SHARED_TERM * shared
+                + _HIDDEN * bool(unaware)
+                + _CORRECTED * item.get("corrected", False)
+                + _PINNED * item.get("pinned", False)
+            )
+            text = describe(item)
+            if knowers:
+                others = f"; not to {', '.join(unaware)}" if unaware else ""
+                text += f" (known only to {', '.join(knowers)}{others})"
+            yield score, item["id"], text
+
+
+def _commitment(item: Item) -> str:
+    parts = (("by", item["who"]), ("to", item["to"]), ("due", item["due"]))
+    terms_of_it = "".join(f", {label} {value}" for label, value in parts if value)
+    return f"Still owed{terms_of_it}: {item['text']}"
+
+
+def _fact(item: Item) -> str:
+    named = f" [{item['name']} = {item['value']}]" if item["name"] and item["value"] else ""
+    return f"{_KINDS[item['kind']]}{item['text']}{named}"
+
+
+def _relationship(item: Item) -> str:
+    return f"{item['who']} towards {item['towards']}: {item['text']}"

@@ -1,0 +1,213 @@
+"""`update_director_state` on a capable model: it lists changes, and code checks their evidence."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from greenroom.director.briefing import brief, handles
+from greenroom.director.draft import Draft
+from greenroom.director.material import Material
+from greenroom.director.planner import UPDATE_TOOL
+from greenroom.director.state import (
+    MAX_TEXT,
+    CommitmentFields,
+    Entry,
+    Evidence,
+    FactFields,
+    Name,
+    Names,
+    RelationshipFields,
+    State,
+    validate,
+)
+from greenroom.director.text import Passage, clip, fit, letters, likeness, lines, one_line, terms
+from greenroom.director.view import View
+from greenroom.models.tasks import Helper, Task, prompt_file
+from greenroom.models.tokens import estimate_tokens
+
+T = TypeVar("T")
+Few = Annotated[list[T], Field(max_length=20)]
+
+_SHORTEST_QUOTE_BYTES = 8
+_CLOSE_ENOUGH = 0.7
+_FEWEST_TERMS_IN_A_DIRECTION = 3
+_CARD_TOKENS = 150
+
+
+class _Quoted(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    quote: str
+
+
+class SceneChange(_Quoted):
+    place: Name = ""
+    time: Name = ""
+    entered: Names = ()
+    left: Names = ()
+
+
+# The last base's fields come first, so that the model cites the story before it judges.
+class NewFact(FactFields, _Quoted):
+    model_config = ConfigDict(extra="ignore")
+
+
+class NewRelationship(RelationshipFields, _Quoted):
+    model_config = ConfigDict(extra="ignore")
+
+
+class NewCommitment(CommitmentFields, _Quoted):
+    model_config = ConfigDict(extra="ignore")
+
+
+class Obsolete(_Quoted):
+    quote: str = ""
+    id: str
+
+
+class Learned(_Quoted):
+    id: str
+    who: Names
+
+
+class Settled(_Quoted):
+    id: str
+    status: Literal["kept", "broken", "released"]
+
+
+class Changes(BaseModel):
+    # Or any object at all would pass as "nothing changed", and the text would count as read.
+    model_config = ConfigDict(extra="forbid")
+
+    scene: Few[SceneChange] = []
+    facts: Few[NewFact] = []
+    learned: Few[Learned] = []
+    relationships: Few[NewRelationship] = []
+    commitments: Few[NewCommitment] = []
+    settled: Few[Settled] = []
+    obsolete: Few[Obsolete] = []
+    direction: str = ""
+
+
+UPDATE = Task(
+    name=UPDATE_TOOL, prompt=prompt_file(__package__, "update.md"), output=Changes, max_tokens=1_500
+)
+REPAIR = replace(UPDATE, name="repair_director_state")
+
+
+async def update(
+    helper: Helper,
+    material: Material,
+    view: View,
+    advice: Sequence[str] = (),
+    lost: Sequence[Entry] = (),
+) -> tuple[State, list[str]]:
+    """The whole candidate, and notes on what was set aside."""
+    names = handles(view)
+    ids = {handle: id_ for id_, handle in names.items()}
+    locate = _Locator(material.passages)
+    directing = bool(advice or view.active_steering) and not material.repairing
+
+    def merged(changes: Changes) -> tuple[State, list[str]]:
+        draft = Draft(view, lost)
+        if material.repairing:
+            # These rested on text that is gone, so there is nothing to quote.
+            for gone in {ids[change.id] for change in changes.obsolete if change.id in ids}:
+                draft.forget(gone)
+            changes = changes.model_copy(update={"obsolete": []})
+        before = draft.state
+        if aside := _apply(changes, draft, locate, ids):
+            draft.notes.append(f"{aside} change(s) were set aside: the text does not show them.")
+        if directing and len(terms(changes.direction)) >= _FEWEST_TERMS_IN_A_DIRECTION:
+            draft.direct(one_line(changes.direction)[:MAX_TEXT])
+        candidate = draft.candidate(before)
+        validate(candidate, before, view.protected)
+        return candidate, draft.notes
+
+    def check(changes: Changes) -> None:
+        merged(changes)
+
+    tokens = material.tokens
+    steering = [f"[{names[s['id']]}] The player asks: {s['text']}" for s in view.active_steering]
+    new = fit(material.labelled(), tokens * 2 // 3)
+    tokens -= sum(map(estimate_tokens, new))
+    extras = [fit(texts, tokens // 4) for texts in (steering, advice, material.removed)]
+    lost_texts = fit([f"- {entry.text}" for entry in lost], tokens // 8)
+    card = clip(material.card, min(_CARD_TOKENS, tokens // 8))
+    tokens -= sum(estimate_tokens("".join(texts)) for texts in (*extras, lost_texts, card))
+    about = "\n".join([material.new_text, *material.removed])
+    changes = await helper.run(
+        REPAIR if material.repairing else UPDATE,
+        check=check,
+        player=material.player,
+        character=material.character,
+        language=material.language,
+        card=card,
+        state=brief(view, about, min(tokens, material.tokens // 4), with_handles=True).text,
+        steering=extras[0],
+        advice=extras[1],
+        removed=extras[2],
+        lost=lost_texts,
+        repairing=material.repairing,
+        new=new,
+    )
+    return merged(changes)
+
+
+class _Locator:
+    """Finds the sentence that a quote comes from. Models misquote a little, so it allows that."""
+
+    def __init__(self, passages: Sequence[Passage]) -> None:
+        self._lines = [line for passage in passages for line in lines(passage)][::-1]
+        self._spelt = [letters(line.text) for line in self._lines]
+
+    def __call__(self, quote: str) -> Evidence | None:
+        # A quote may run over several sentences, and then its longest stands for it.
+        parts = [line.text for line in lines(Passage("", 0, "", quote))]
+        for part in sorted(parts, key=len, reverse=True)[:3]:
+            wanted = letters(part)
+            telling = len(wanted.encode()) >= _SHORTEST_QUOTE_BYTES
+            for line, spelt in zip(self._lines, self._spelt, strict=True):
+                if wanted == spelt or (telling and wanted in spelt):
+                    return line.evidence
+        nearest = max(self._lines, key=lambda line: likeness(line.text, quote), default=None)
+        if nearest and likeness(nearest.text, quote) >= _CLOSE_ENOUGH:
+            return nearest.evidence
+        return None
+
+
+def _apply(changes: Changes, draft: Draft, locate: _Locator, ids: dict[str, str]) -> int:
+    """Gives the number of changes that the text does not show."""
+    proposed: list[_Quoted] = [*changes.obsolete, *changes.scene, *changes.facts, *changes.learned]
+    proposed += [*changes.relationships, *changes.commitments, *changes.settled]
+    shown = [(found, change) for change in proposed if (found := locate(change.quote))]
+    for evidence, change in sorted(shown, key=lambda pair: pair[0].position):
+        match change:
+            case SceneChange():
+                _change_scene(change, draft, evidence)
+            case NewFact():
+                draft.add_fact(change, evidence)
+            case NewRelationship():
+                draft.relate(change, evidence)
+            case NewCommitment():
+                draft.owe(change, evidence)
+            case Learned() if change.id in ids:
+                draft.tell(ids[change.id], change.who, evidence)
+            case Settled() if change.id in ids and change.id[0] in "cs":
+                draft.settle(ids[change.id], change.status, evidence)
+            case Obsolete() if change.id in ids:
+                draft.forget(ids[change.id])
+    return len(proposed) - len(shown)
+
+
+def _change_scene(change: SceneChange, draft: Draft, evidence: Evidence) -> None:
+    if change.place:
+        draft.move(change.place, evidence)
+    if change.time:
+        draft.set_time(change.time, evidence)
+    for name in filter(None, change.left):
+        draft.leave(name, evidence)
+    for name in filter(None, change.entered):
+        draft.enter(name, evidence)

@@ -1,0 +1,133 @@
+"""Director state: how things stand now, and the sentence that each item rests on."""
+
+from collections.abc import Collection, Iterator
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+MAX_TEXT = 400
+MAX_NAME = 120
+MAX_PEOPLE = 24
+MOST_ITEMS = {"facts": 60, "relationships": 24, "commitments": 48}
+"""Beside those that the player has touched."""
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME)]
+Names = Annotated[tuple[Name, ...], Field(max_length=MAX_PEOPLE)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT)]
+FactKind = Literal["fact", "secret", "lie", "guess"]
+Ending = Literal["kept", "broken", "released", "lapsed"]
+
+SETTING = "setting"
+SUMMARY = "summary"
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Evidence(Value):
+    message: str
+    """A message's id, or SETTING or SUMMARY."""
+    position: int
+    quote: str
+
+
+class SceneFields(Value):
+    place: Name = ""
+    time: Name = ""
+    present: Names = ()
+
+
+class FactFields(Value):
+    text: Text
+    kind: FactKind = "fact"
+    known_by: Names = ()
+    """Where it is empty, anyone may know."""
+    name: Name = ""
+    value: Name = ""
+    """With `name`, what a worldbook condition tests. A newer fact of that name replaces it."""
+
+
+class RelationshipFields(Value):
+    who: Name
+    towards: Name
+    text: Text
+
+
+class CommitmentFields(Value):
+    text: Text
+    who: Name = ""
+    to: Name = ""
+    due: Name = ""
+    known_by: Names = ()
+
+
+class Scene(SceneFields):
+    id: str = "opening"
+    """A move begins a new scene, so that a correction does not hold the story in one place."""
+    place_from: Evidence | None = None
+    time_from: Evidence | None = None
+    entered: dict[str, Evidence] = {}
+    left: dict[str, Evidence] = {}
+
+
+class Fact(FactFields):
+    id: str
+    evidence: Evidence | None = None
+    told: dict[str, Evidence] = {}
+    """Those in `known_by` who learned it later."""
+
+
+class Relationship(RelationshipFields):
+    id: str
+    evidence: Evidence | None = None
+
+
+class Commitment(CommitmentFields):
+    id: str
+    evidence: Evidence | None = None
+
+
+class Outcome(Value):
+    status: Ending
+    evidence: Evidence | None = None
+
+
+Entry = Fact | Relationship | Commitment
+
+
+class State(Value):
+    """Each list has its oldest item first."""
+
+    scene: Scene = Scene()
+    facts: tuple[Fact, ...] = ()
+    relationships: tuple[Relationship, ...] = ()
+    commitments: tuple[Commitment, ...] = ()
+    outcomes: dict[str, Outcome] = {}
+    """By id: how a commitment ended or a steer was taken up, the player's own included."""
+    direction: Annotated[str, Field(max_length=MAX_TEXT)] = ""
+    """The director's note to the Actor, until the next planned run."""
+
+    def entries(self) -> Iterator[Entry]:
+        yield from self.facts
+        yield from self.relationships
+        yield from self.commitments
+
+    @property
+    def open_commitments(self) -> tuple[Commitment, ...]:
+        return tuple(item for item in self.commitments if item.id not in self.outcomes)
+
+
+def validate(candidate: State, before: State, protected: Collection[str] = ()) -> None:
+    """Raises ValueError with the reason. `protected` holds the ids that the player has touched."""
+    ids = [entry.id for entry in candidate.entries()]
+    if len(set(ids)) < len(ids):
+        raise ValueError("two items have the same id")
+    for name, most in MOST_ITEMS.items():
+        if sum(entry.id not in protected for entry in getattr(candidate, name)) > most:
+            raise ValueError(f"it has more than {most} {name}")
+    dropped = {entry.id for entry in before.entries()}.difference(ids)
+    if any(id_ in protected for id_ in dropped):
+        raise ValueError("it drops an item that the player corrected, which must stay")
+    if any(c.id in dropped and c.id not in candidate.outcomes for c in before.open_commitments):
+        raise ValueError("it drops an open commitment, which must stay until it is settled")

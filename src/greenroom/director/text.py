@@ -1,0 +1,125 @@
+"""The little that the director needs to know about prose: sentences, speech and terms."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import regex
+
+from greenroom.director.state import MAX_TEXT, Evidence
+from greenroom.models.tokens import estimate_tokens
+
+_SPAN = regex.compile(
+    r'"(?P<said>[^"\n]*+)"?|“(?P<said>[^“”\n]*+)”?|「(?P<said>[^「」\n]*+)」?'
+    r'|«(?P<said>[^«»\n]*+)»?|(?P<star>\*++)|(?P<plain>[^"“「«*]++)'
+)
+_SENTENCE_END = regex.compile(
+    r"(?<=[.!?…])(?<!\b(?:Mr|Mrs|Ms|Dr|St|Lt|Sgt|Capt|Prof)\.)\s+|(?<=[。！？])|\n"
+)
+_TERM = regex.compile(r"(?V1)(?P<han>[\p{Han}\p{Hiragana}\p{Katakana}]+)|[\w--\p{Han}]+")
+_NOT_A_LETTER = regex.compile(r"[\W_]+")
+_COMMON = frozenset(
+    regex.split(
+        " ",
+        "the and you your for that this with have has had will shall was were are but his her "
+        "him she they them their our its from into what when then there here says said who",
+    )
+)
+_STEM = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """Text that an item may rest on: a message, the card's setting or the summary."""
+
+    id: str
+    position: int
+    speaker: str
+    """Empty for the setting and the summary."""
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    passage: Passage
+    text: str
+    spoken: bool | None
+    """None where the writer marks neither speech nor action."""
+
+    @property
+    def evidence(self) -> Evidence:
+        passage = self.passage
+        return Evidence(message=passage.id, position=passage.position, quote=self.text[:MAX_TEXT])
+
+
+def lines(passage: Passage) -> Iterator[Line]:
+    spans = list(_SPAN.finditer(passage.text))
+    quotes = any(span["said"] for span in spans)
+    stars = any(span["star"] for span in spans)
+    starred = False
+    for span in spans:
+        if span["star"]:
+            starred = not starred
+            continue
+        spoken: bool | None = None
+        if span["said"] is not None or quotes or stars or not passage.speaker:
+            # One who stars their actions and uses no quotes is speaking in the rest.
+            spoken = span["said"] is not None or (stars and not quotes and not starred)
+        for sentence in _SENTENCE_END.split(span["said"] or span["plain"] or ""):
+            if letters(sentence):
+                yield Line(passage, " ".join(sentence.replace("*", "").split()), spoken)
+
+
+def letters(text: str) -> str:
+    """What is left to compare once case, spaces and punctuation are gone."""
+    return _NOT_A_LETTER.sub("", text).casefold()
+
+
+def words(text: str) -> set[str]:
+    """Every word. Chinese has no spaces, so there each pair of characters counts as one."""
+    found = set()
+    for match in _TERM.finditer(text.casefold()):
+        word = match[0]
+        pairs = [word[at : at + 2] for at in range(len(word) - 1)] if match["han"] else []
+        found.update(pairs or [word])
+    return found
+
+
+def terms(text: str) -> set[str]:
+    """The words that say what a text is about, cut to a rough stem."""
+    telling = (word for word in words(text) - _COMMON if len(word) > 2 or not word.isascii())
+    return {word.removesuffix("s")[:_STEM] for word in telling}
+
+
+def likeness(one: str, other: str) -> float:
+    first, second = words(one), words(other)
+    return len(first & second) / max(len(first | second), 1)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def clip(text: str, tokens: int) -> str:
+    """Cuts the middle out, since a message's point is most often at one of its ends."""
+    keep = len(text)
+    clipped = text
+    while keep and (size := estimate_tokens(clipped)) > tokens:
+        keep = max(min(keep * tokens // size, keep - 2), 0)
+        clipped = f"{text[: keep // 2]} … {text[len(text) - keep // 2 :]}" if keep else ""
+    return clipped
+
+
+def shares(sizes: Sequence[int], total: int) -> list[int]:
+    """Divides `total` evenly, and passes on what a small part does not need."""
+    given = [0] * len(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        given[index] = min(sizes[index], math.floor(max(total, 0) / (len(sizes) - done)))
+        total -= given[index]
+    return given
+
+
+def fit(texts: Sequence[str], tokens: int) -> list[str]:
+    """All of the texts within `tokens` together. The longest give way first."""
+    allowed = shares([estimate_tokens(text) for text in texts], tokens)
+    return [clip(text, share) for text, share in zip(texts, allowed, strict=True)]
