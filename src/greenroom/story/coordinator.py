@@ -10,12 +10,11 @@ from greenroom.slots.module import Job, Quote
 from greenroom.slots.play import Play
 from greenroom.story.casting import for_player, story_from_card
 from greenroom.story.content import Story
-from greenroom.story.envelope import CANDIDATE, Envelope
+from greenroom.story.envelope import Envelope
 from greenroom.story.options import options
 from greenroom.story.past import Past, read_past
 from greenroom.story.settings import StorySettings
 from greenroom.story.settling import Settling, Table, answered
-from greenroom.transcript.records import piece
 
 T = TypeVar("T")
 
@@ -115,8 +114,10 @@ class Coordinator:
 
         async def look_ahead() -> None:
             candidate = await self._settling(play, table, past).finish(past, play.helper)
-            record = piece(CANDIDATE, tip, candidate.model_dump(mode="json", exclude_defaults=True))
-            record.replaces = past.cached.id if past.cached else None
+            record = candidate.record(tip)
+            record.replaces = next(
+                (old.id for old in past.cached if old.first == record.first), None
+            )
             await play.save(record)
 
         return Job(past.key, look_ahead, tip.position)

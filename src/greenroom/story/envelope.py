@@ -1,20 +1,37 @@
-"""What Story stores: one envelope on each of the player's messages."""
+"""What Story stores: one envelope on each of the player's messages.
+
+An envelope outlives an older edit, so it must not carry text from the messages before it. It
+points to them, and what helpers wrote from them is kept apart, in pieces that an edit removes.
+"""
+
+from typing import TypeVar
 
 from pydantic import Field
 
+from greenroom.store.path import KeptPath
 from greenroom.story.content import Part, Story
-from greenroom.story.narrative import Narrative, opening_narrative
+from greenroom.story.narrative import Narrative, Written, opening_narrative
 from greenroom.story.rules import opening_world
 from greenroom.story.world import World
+from greenroom.transcript.messages import Message
+from greenroom.transcript.records import Record, piece, running
+
+W = TypeVar("W", bound=Written)
 
 ENVELOPE = "story"
+WORDS = "story_words"
 CANDIDATE = "story_candidate"
+
+
+_PLAN_WORDS = ("task", "outcome")
+_REWRITE_WORDS = ("text", "bridge")
 
 
 class Sources(Part):
     """The messages of one turn. Their text is always read from the store."""
 
     said: str
+    position: int
     replies: tuple[str, ...] = ()
 
 
@@ -53,3 +70,50 @@ class Candidate(Part):
     envelope: Envelope
     warnings: tuple[str, ...] = ()
     diagnostics: tuple[str, ...] = ()
+
+    def record(self, reply: Message) -> Record:
+        starts = (written.read_from for written in self.envelope.narrative.written())
+        data = self.model_dump(mode="json", exclude_defaults=True)
+        return piece(CANDIDATE, reply, data, first=min(starts, default=reply.position))
+
+
+def records_of(envelope: Envelope, said: Message) -> list[Record]:
+    """The envelope without the helpers' words, and a piece with those of them that are new."""
+    words: dict[str, dict[str, str]] = {}
+
+    def blanked(id_: str, written: W, fields: tuple[str, ...]) -> W:
+        if written.kept_at is None:
+            words[id_] = {field: getattr(written, field) for field in fields}
+            written = written.model_copy(update={"kept_at": said.position})
+        return written.model_copy(update=dict.fromkeys(fields, ""))
+
+    narrative = envelope.narrative
+    planned = {id_: blanked(id_, plan, _PLAN_WORDS) for id_, plan in narrative.planned.items()}
+    rewrites = {id_: blanked(id_, new, _REWRITE_WORDS) for id_, new in narrative.rewrites.items()}
+    bare = narrative.model_copy(update={"planned": planned, "rewrites": rewrites})
+    stored = envelope.model_copy(update={"narrative": bare})
+    data = stored.model_dump(mode="json", exclude_defaults=True)
+    records = [running(ENVELOPE, said, data, replaces=None)]
+    if words:
+        first = min(own.read_from for own in narrative.written() if own.kept_at is None)
+        records.append(piece(WORDS, said, words, first=first))
+    return records
+
+
+def with_words(envelope: Envelope, path: KeptPath) -> Envelope:
+    """Puts the helpers' words back. What has lost its words to an edit is forgotten."""
+    narrative = envelope.narrative
+    places = {written.kept_at or 0 for written in narrative.written()}
+    found = {at: record.data for at in places for record in path.pieces(WORDS, at, at)}
+
+    def worded(id_: str, written: W) -> W | None:
+        try:
+            return written.model_validate(written.model_dump() | found[written.kept_at or 0][id_])
+        except (LookupError, TypeError, ValueError):
+            return None
+
+    planned = {id_: worded(id_, plan) for id_, plan in narrative.planned.items()}
+    narrative = narrative.without([id_ for id_, plan in planned.items() if plan is None])
+    rewrites = {id_: new for id_, old in narrative.rewrites.items() if (new := worded(id_, old))}
+    whole = {"planned": {id_: planned[id_] for id_ in narrative.planned}, "rewrites": rewrites}
+    return envelope.model_copy(update={"narrative": narrative.model_copy(update=whole)})

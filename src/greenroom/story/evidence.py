@@ -28,11 +28,8 @@ class Evidence:
     """By message id, oldest first."""
     action: str = ""
     """What the player wrote before them. It is context, and proves nothing."""
-    action_ids: tuple[str, ...] = ()
-
-    @property
-    def sources(self) -> tuple[str, ...]:
-        return (*self.action_ids, *self.replies)
+    first: int = 0
+    """The position in the chat where it begins."""
 
     async def text_for(self, helper: Helper) -> str:
         """All of it, unless that is more than the helper's window can hold."""

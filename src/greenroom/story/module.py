@@ -14,13 +14,12 @@ from greenroom.story.briefing import direction_text, outline, scene_text
 from greenroom.story.content import Lore, Story
 from greenroom.story.coordinator import Coordinator, Standing
 from greenroom.story.deal import beat_of
-from greenroom.story.envelope import ENVELOPE
+from greenroom.story.envelope import records_of
 from greenroom.story.journal import JOURNAL, PLANS, Journal, Plans, corrected, journal
 from greenroom.story.options import choices
 from greenroom.story.settings import StorySettings
 from greenroom.story.stage import background_of, stage_of
 from greenroom.story.world import World
-from greenroom.transcript.records import running
 
 __all__ = ["StoryMode", "StorySettings"]
 
@@ -47,8 +46,7 @@ class StoryMode(Module):
         if turn.kind == "send":
             standing = await self._coordinator.prepare(play, turn.picked)
             if standing.at_tip and play.tip:
-                data = standing.envelope.model_dump(mode="json", exclude_defaults=True)
-                turn.records.append(running(ENVELOPE, play.tip, data, replaces=None))
+                turn.records += records_of(standing.envelope, play.tip)
         else:
             standing = await self._coordinator.standing(play)
         story, world = standing.story, standing.envelope.world

@@ -14,14 +14,20 @@ Emotion = Literal["calm", "tense", "warm", "sad", "afraid", "joyful"]
 MOST_MISSES = 3
 
 
-class Planned(Objective):
-    """An objective that a helper wrote. It has no conditions and no effects."""
+class Written(Part):
+    """What a helper wrote from the chat's text."""
 
-    sources: tuple[str, ...] = ()
-    """The ids of the messages that its writer read."""
+    read_from: int = 0
+    """The position of the oldest message behind it."""
+    kept_at: int | None = None
+    """Once it is stored: the position of the message that its words hang on."""
 
 
-class Rewrite(Part):
+class Planned(Objective, Written):
+    """An objective with no conditions and no effects."""
+
+
+class Rewrite(Written):
     """A direction that a rebranch wrote."""
 
     text: str
@@ -29,7 +35,6 @@ class Rewrite(Part):
     """Authored directions. It lapses when they do."""
     bridge: str = ""
     turn: int = 0
-    sources: tuple[str, ...] = ()
 
 
 class PlotEvent(Part):
@@ -109,12 +114,8 @@ class Narrative(Part):
         kept["done"] = tuple(id_ for id_ in self.done if id_ not in gone)
         return self.model_copy(update=kept)
 
-    def without_what_read(self, messages: Collection[str]) -> "Narrative":
-        """Forgets what helpers wrote from text that has changed since."""
-        changed = set(messages)
-        stale = [id_ for id_, plan in self.planned.items() if changed.intersection(plan.sources)]
-        rewrites = {s: r for s, r in self.rewrites.items() if changed.isdisjoint(r.sources)}
-        return self.without(stale).model_copy(update={"rewrites": rewrites})
+    def written(self) -> list[Written]:
+        return [*self.planned.values(), *self.rewrites.values()]
 
 
 def opening_narrative(story: Story) -> Narrative:

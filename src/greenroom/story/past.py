@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from greenroom.store.path import KeptPath
 from greenroom.story.content import Story
-from greenroom.story.envelope import CANDIDATE, ENVELOPE, Candidate, Envelope
+from greenroom.story.envelope import CANDIDATE, ENVELOPE, Candidate, Envelope, with_words
 from greenroom.story.world import Intent
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Change, Record
@@ -53,15 +54,16 @@ class Past:
     old_changes: tuple[Change, ...]
     """Edits behind the anchors, which are not settled again."""
     damaged: bool
-    cached: Record | None
+    cached: list[Record]
+    """The candidates on the newest reply, stale or not."""
 
     @property
     def candidate(self) -> Candidate | None:
-        try:
-            found = Candidate.model_validate(self.cached.data) if self.cached else None
-        except ValueError:
-            return None
-        return found if found and found.key == self.key else None
+        for record in self.cached:
+            with suppress(ValueError):
+                if (found := Candidate.model_validate(record.data)).key == self.key:
+                    return found
+        return None
 
 
 def read_past(path: KeptPath, story: Story, tip: Message | None, drafts: Drafts) -> Past:
@@ -86,9 +88,6 @@ def read_past(path: KeptPath, story: Story, tip: Message | None, drafts: Drafts)
     lead_in = next((m for m in reversed(messages) if m.role == "assistant"), None)
     key = key or hashlib.sha256(repr((record and record.id, lead_in)).encode()).hexdigest()
 
-    if changes:
-        narrative = envelope.narrative.without_what_read([change.message for change in changes])
-        envelope = envelope.model_copy(update={"narrative": narrative})
     for number, exchange in reversed(list(enumerate(exchanges))):
         draft_key, draft = drafts.get(exchange.said.id, ("", envelope))
         if draft_key == exchange.key:
@@ -127,7 +126,7 @@ class _Base:
                 if record is None:
                     return
                 last = record.last
-                envelope = Envelope.model_validate(record.data)
+                envelope = with_words(Envelope.model_validate(record.data), path)
             except ValueError:
                 self.damaged, last = True, last - 1
                 continue
@@ -175,9 +174,8 @@ def _begun(exchanges: list[Exchange], base: _Base, drafts: Drafts) -> list[Excha
     return []
 
 
-def _cached(path: KeptPath, reply: Message | None) -> Record | None:
+def _cached(path: KeptPath, reply: Message | None) -> list[Record]:
     try:
-        found = path.pieces(CANDIDATE, reply.position, reply.position) if reply else []
+        return path.pieces(CANDIDATE, reply.position, reply.position) if reply else []
     except ValueError:
-        return None
-    return found[0] if found else None
+        return []

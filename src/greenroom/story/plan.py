@@ -89,7 +89,7 @@ async def plan_cycle(
     except GreenroomError as error:
         return Replanned(narrative, (f"No new beats could be planned. {error}",))
     rewrites = filter(None, (standing_rewrite(now, narrative, s) for s in narrative.rewrites))
-    sources = (*recent.sources, *(source for rewrite in rewrites for source in rewrite.sources))
+    read_from = min([recent.first, *(rewrite.read_from for rewrite in rewrites)])
     planned: dict[str, Planned] = {}
     for number, idea in enumerate(plan.beats, 1):
         setup = tuple(planned)[:1] if idea.kind == "reward" else ()
@@ -99,7 +99,7 @@ async def plan_cycle(
             kind="setup" if idea.kind == "reward" and not setup else idea.kind,
             scope=idea.scope,
             after=setup,
-            sources=sources,
+            read_from=read_from,
         )
     update = {"planned": planned, "need_plan": False, "planned_on": world.turn}
     return Replanned(narrative.without(narrative.planned).model_copy(update=update))
@@ -130,7 +130,7 @@ async def rebranch(
         replaces=loose,
         bridge=turning.bridge,
         turn=world.turn,
-        sources=recent.sources,
+        read_from=recent.first,
     )
     planned = narrative.planned.items()
     after = narrative.without(

@@ -61,7 +61,7 @@ class Table:
             update={
                 "world": world,
                 "narrative": narrative,
-                "sources": sources | {turn: Sources(said=exchange.said.id)},
+                "sources": sources | {turn: _sources(exchange)},
                 "anchors_from": exchange.follows,
             }
         )
@@ -78,8 +78,13 @@ def answered(envelope: Envelope, exchange: Exchange | None) -> Envelope:
     """With the kept replies as the evidence of its turn."""
     if exchange is None:
         return envelope
-    own = Sources(said=exchange.said.id, replies=tuple(reply.id for reply in exchange.replies))
-    return envelope.model_copy(update={"sources": envelope.sources | {envelope.world.turn: own}})
+    sources = envelope.sources | {envelope.world.turn: _sources(exchange)}
+    return envelope.model_copy(update={"sources": sources})
+
+
+def _sources(exchange: Exchange) -> Sources:
+    replies = tuple(reply.id for reply in exchange.replies)
+    return Sources(said=exchange.said.id, position=exchange.said.position, replies=replies)
 
 
 class Settling:
@@ -199,14 +204,14 @@ class Settling:
 
     def _evidence(self, past: Past, turns: Iterable[int]) -> Evidence:
         sources = [own for turn in turns if (own := self._envelope.sources.get(turn))]
-        said = tuple(own.said for own in sources if own.said in past.texts)
+        said = " ".join(past.texts.get(own.said, "") for own in sources)
         replies = {
             id_: past.texts[id_] for own in sources for id_ in own.replies if id_ in past.texts
         }
-        return Evidence(replies, " ".join(past.texts[id_] for id_ in said), said)
+        return Evidence(replies, said, sources[0].position if sources else 0)
 
     def _recent(self, past: Past) -> Evidence:
         latest = self._evidence(past, [self._envelope.world.turn])
         if latest.replies or past.lead_in is None:
             return latest
-        return Evidence({past.lead_in.id: past.lead_in.text})
+        return Evidence({past.lead_in.id: past.lead_in.text}, first=past.lead_in.position)

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from greenroom.errors import InvalidInput
 from greenroom.story.acting import act
 from greenroom.story.advance import without_oldest_pending
+from greenroom.story.check import check_story
 from greenroom.story.content import Story
 from greenroom.story.deal import DEAL_EVERY_TURNS, deal_beat
 from greenroom.story.evidence import Quote
@@ -84,6 +85,8 @@ def simulate(
             f"Runs and turns must each be 1 or more, and their product at most "
             f"{MAX_SIMULATED_TURNS:,}."
         )
+    if errors := check_story(story).errors:
+        raise InvalidInput(f"The story cannot be played yet. {errors[0]}")
     tally = _Tally()
     for run in range(runs):
         _play(story, f"{seed}:{run}", turns, completion, every, tally)
