@@ -175,3 +175,24 @@ async def test_a_helper_that_gives_one_fixed_answer_never_stalls_a_backfill(room
     assert (await story.chat.wait()).failures == {}
     await story.turns()
     assert story.report["missing"] == []
+
+
+async def test_repeats_and_facts_that_come_only_from_the_card_are_left_out(room, model):
+    answer = "1. Lia keeps the keys of the north tower.\n2. Rain fell.\n3. Rain fell."
+    story = await Story.begin(room, model, summarise=answer)
+    await story.until_compacted()
+    assert [item["text"] for item in await story.summaries()] == ["- Rain fell."]
+
+
+@pytest.mark.parametrize(("name", "believed"), [("SmolLM2-1.7B", False), ("Qwen3-30B-A1B", True)])
+async def test_a_small_helper_only_chooses_among_the_storys_own_sentences(settings, name, believed):
+    model, answer = ScriptedModel(name=name), "1. Sam lent Lia a lantern and slew a dragon."
+    async with Greenroom(settings, model=model) as room:
+        story = await Story.begin(room, model, summarise=f"{answer}\n{RAIN * 6}")
+        await play(story.chat, model, '"I promise to be back by dawn."', "*She gives Sam a lantern.*")
+        await story.turns(60)
+        [roll_up, *_] = await story.summaries(level=1)
+    for text in (story.summary, roll_up["text"]):
+        assert ("dragon" in text) == believed
+        assert ('- Sam: "I promise to be back by dawn."' in text) != believed
+        assert ("- Lia: She gives Sam a lantern." in text) != believed

@@ -1,5 +1,7 @@
 """The `[compact]` table of a scenario."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field
 
 
@@ -8,9 +10,9 @@ class CompactSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
-    trigger_ratio: float = Field(default=0.97, ge=0.1, le=1)
+    trigger_ratio: float = Field(default=0.98, ge=0.1, le=1)
     """A prompt larger than this is compacted."""
-    step_ratio: float = Field(default=0.3, ge=0.05, le=0.9)
+    step_ratio: float = Field(default=0.22, ge=0.05, le=0.9)
     """How much history one compaction replaces. A larger step loses the cache less often."""
     summary_ratio: float = Field(default=0.15, ge=0.01, le=0.5)
     """The most that the summary may take."""
@@ -18,3 +20,5 @@ class CompactSettings(BaseModel):
     """A longer step is told in several chapters."""
     deadline_seconds: float = Field(default=5, ge=0, le=600)
     """How long a turn may wait for a chapter that is not ready. With 0 it never waits."""
+    style: Literal["auto", "retold", "quoted"] = "auto"
+    """The helper's words, or the story's own sentences; "auto" quotes for a small helper."""

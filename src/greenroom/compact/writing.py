@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from greenroom.compact.cutting import fair_shares, opening, slices
+from greenroom.compact.quoting import is_small, quote
 from greenroom.compact.settings import CompactSettings
+from greenroom.compact.tidying import tidy
 from greenroom.errors import ContextOverflow
 from greenroom.models.tasks import TextTask, prompt_file
 from greenroom.models.tokens import estimate_tokens
@@ -18,7 +20,7 @@ CHAPTER = TextTask(name="chapter", prompt=prompt_file(__package__, "chapter.md")
 ROLL_UP = TextTask(name="roll_up", prompt=prompt_file(__package__, "roll_up.md"), temperature=0)
 CHAPTER_AT_ONCE = replace(CHAPTER, max_repairs=0)
 
-_SPEECH = re.compile(r'[^\n:*#]{1,40}: (["“]|\*[^*\s])')
+_SPEECH = re.compile(r'<(passage|notes)>|[^\n:*#]{1,40}: (["“]|\*[^*\s])')
 _SUMMARIES_IN_A_PROMPT = 7
 _SUMMARY_TOKENS = (60, 600)
 _CARD_TOKENS = 200
@@ -29,7 +31,7 @@ _LEAST_SAVING = 1.5
 """A source is worth a call when it is this many times as long as a summary."""
 _TOKENIZER_MARGIN = 1.15
 _WORDS_PER_TOKEN = 0.65
-_WORDS_PER_LINE = 15
+_WORDS_PER_LINE = 14
 
 
 def transcript(messages: Sequence[Message]) -> str:
@@ -48,10 +50,12 @@ class Writer:
     """The most source that one call can take."""
     chapter: int
     """The source of a usual chapter."""
+    quotes: bool
 
     @classmethod
     async def of(cls, play: Play, budget: Budget, settings: CompactSettings) -> "Writer":
-        window = await play.helper.window() or budget.prompt + budget.reply
+        helper = await play.helper.model.info()
+        window = helper.window or budget.prompt + budget.reply
         window = int(window / (max(budget.scale, 1) * _TOKENIZER_MARGIN))
         prompt = budget.prompt / budget.scale
         least, most = _SUMMARY_TOKENS
@@ -62,7 +66,8 @@ class Writer:
         spare = window - 2 * _answer_tokens(length) - estimate_tokens(card) - _INSTRUCTION_TOKENS
         capacity = max(spare, _LEAST_SOURCE_TOKENS)
         chapter = min(int(prompt * settings.step_ratio), settings.chapter_tokens, capacity * 2 // 3)
-        return cls(play, card, length, capacity, chapter)
+        quotes = is_small(helper.name) if settings.style == "auto" else settings.style == "quoted"
+        return cls(play, card, length, capacity, chapter, quotes)
 
     def calls_for(self, source: str) -> int:
         tokens = estimate_tokens(source)
@@ -106,10 +111,11 @@ class Writer:
             card=self.card,
             language=language,
             words=words,
-            lines=max(words // _WORDS_PER_LINE, 3),
+            lines=max(words // _WORDS_PER_LINE, 4),
         )
-        # Small models repeat themselves.
-        return "\n".join(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
+        if self.quotes:
+            return quote(source, text, self.length, from_notes=task is ROLL_UP)
+        return tidy(text, source, self.card)
 
     async def _in_slices(self, task: TextTask, source: str, language: str) -> str:
         notes = [await self.write(task, part, language) for part in slices(source, self.capacity)]
