@@ -168,6 +168,7 @@ async def test_messages_come_in_pages_from_the_end(room):
     before = await chat.messages(limit=100, before=last[0].id)
 
     assert [message.text for message in before + last] == lines
+    assert [message for message, _ in await chat.page(after=before[-1].id, limit=3)] == last[:3]
     with pytest.raises(InvalidInput, match="1,000"):
         await chat.messages(limit=1001)
 

@@ -155,8 +155,8 @@ async def test_damaged_bookkeeping_costs_one_warning(with_lore, model, settings)
 async def test_only_an_entry_that_opted_in_fires_by_meaning(settings, model):
     lore = "The royal physician treats fevers and wounds with herbs in the infirmary."
     entries = [
-        Entry(uid=1, keys=["physician"], content=f"{lore} (One)", semantic=True),
-        Entry(uid=2, keys=["physician"], content=f"{lore} (Two)"),
+        Entry(uid=1, keys=["leech"], content=f"{lore} (One)", semantic=True),
+        Entry(uid=2, keys=["leech"], content=f"{lore} (Two)"),
         Entry(uid=3, keys=["tax"], content="Merchants pay a toll at the harbour.", semantic=True),
     ]
     async with Greenroom(Settings(home=settings.home, settle_seconds=3600), model=model) as room:

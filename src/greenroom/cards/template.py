@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 _TOKEN = re.compile(r"\{\{(?!\{)|\}\}|<(?:user|bot|char)>", re.IGNORECASE)
 _HEAD = re.compile(r"\s*+(//|[#/:?.$!]|\w++)(\s*+::|\s*+:|\s*+)")
@@ -52,6 +53,7 @@ def has_macros(text: str) -> bool:
     return "{{" in text or ("<" in text and _TOKEN.search(text) is not None)
 
 
+@lru_cache(maxsize=512)  # A card is expanded on every turn.
 def parse(text: str) -> Parts:
     """Braces without a partner stay text."""
     parts: Parts = []

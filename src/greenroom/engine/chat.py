@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from greenroom.engine import receipts
 from greenroom.engine.advice import advice, unused_books
 from greenroom.engine.catch_up import CatchUp
-from greenroom.engine.correcting import Derived
+from greenroom.engine.correcting import CollectionInfo, Derived
 from greenroom.engine.exporting import ChatFormat, ExportedFile, export_chat
 from greenroom.engine.failures import reason_for
 from greenroom.engine.opening import Order
@@ -158,12 +158,12 @@ class Chat:
         return await self._read(lambda db, chat: self._page(db, limit, before))
 
     async def page(
-        self, *, limit: int = 100, before: str | None = None
+        self, *, limit: int = 100, before: str | None = None, after: str | None = None
     ) -> list[tuple[Message, Details]]:
-        """As `messages`, with each one's swipes, reasoning and raw output."""
+        """As `messages`, with swipes, reasoning and raw output. `after` pages forwards."""
 
         def read(db: sa.Connection, chat: ChatRow) -> list[tuple[Message, Details]]:
-            page = self._page(db, limit, before)
+            page = self._page(db, limit, before, after)
             return list(zip(page, messages.details(db, chat.id, page), strict=True))
 
         return await self._read(read)
@@ -348,6 +348,15 @@ class Chat:
         """One collection in `state`, to read, correct, pin, add to or delete from."""
         return Derived(collection, self.play, self._services, self._catch_up)
 
+    async def collections(self) -> list[CollectionInfo]:
+        """What `derived` offers in this chat's scenario."""
+        scenario = self._services.scenarios.get((await self.info()).settings.scenario)
+        return [
+            CollectionInfo(found.name, module.name, found.can_add, found.fields.model_json_schema())
+            for module in scenario.modules
+            for found in module.collections
+        ]
+
     async def choices(self) -> list[Choice]:
         """What the player may pick now, in place of writing."""
         return await self._services.choices(await self.play())
@@ -390,15 +399,21 @@ class Chat:
         """What all the kinds of turn come to."""
         return self._door.start(self._owner, self.id, order)
 
-    def _page(self, db: sa.Connection, limit: int, before: str | None) -> list[Message]:
+    def _page(
+        self, db: sa.Connection, limit: int, before: str | None, after: str | None = None
+    ) -> list[Message]:
+        def position(message: str) -> int:
+            edge = messages.get(db, self.id, message)
+            if not messages.is_kept(db, self.id, edge.id, edge.position):
+                raise InvalidInput("That message is not on the kept path. List them afresh.")
+            return edge.position
+
         if not 1 <= limit <= MAX_PAGE:
             raise InvalidInput(f"`limit` must be from 1 to {MAX_PAGE:,}. Page on with `before`.")
-        if before is None:
-            return messages.newest(db, self.id, limit)
-        edge = messages.get(db, self.id, before)
-        if not messages.is_kept(db, self.id, edge.id, edge.position):
-            raise InvalidInput("`before` is not on the kept path. List the messages afresh.")
-        return messages.newest(db, self.id, limit, last=edge.position - 1)
+        last = messages.END if before is None else position(before) - 1
+        if after is None:
+            return messages.newest(db, self.id, limit, last=last)
+        return messages.oldest(db, self.id, limit, position(after) + 1, last)
 
     async def _read(self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
         return await self._store.read(lambda db: query(db, chats.get(db, self._owner, self.id)))

@@ -1,7 +1,7 @@
 """Reading and correcting what modules derive, the same way for all of them."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +18,15 @@ from greenroom.transcript.corrections import Correction, Item
 from greenroom.transcript.ids import new_id
 
 MAX_CORRECTIONS = 5_000
+
+
+@dataclass(frozen=True, slots=True)
+class CollectionInfo:
+    name: str
+    module: str
+    can_add: bool
+    schema: dict[str, Any]
+    """The JSON Schema of the fields that the player may set."""
 
 
 class Derived:

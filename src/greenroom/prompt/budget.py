@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pydantic import BaseModel, ConfigDict
 
@@ -59,6 +59,8 @@ class Budget:
     prompt: int
     """What a prompt is held to. Only the card and the newest message may take it further."""
     scale: float = 1.0
+    # A turn weighs its history several times over.
+    _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, window: int | None, reply: int | None, preferred: int, scale: float) -> "Budget":
@@ -81,4 +83,9 @@ class Budget:
         return math.ceil(estimate_tokens(text) * self.scale)
 
     def size(self, parts: Iterable[Section | Message]) -> int:
-        return sum(self.tokens(part.text) + FRAME_TOKENS for part in parts if part.text)
+        total, sizes = 0, self._sizes
+        for part in parts:
+            if (size := sizes.get(part.text)) is None:
+                size = sizes[part.text] = self.tokens(part.text) + FRAME_TOKENS if part.text else 0
+            total += size
+        return total

@@ -69,15 +69,23 @@ class Turn:
     scratch: dict[str, Any] = field(default_factory=dict)
     """By module: what it carries from one phase to the next."""
 
+    _rendered: tuple[Macros | None, list[Template], list[Section]] = field(
+        default=(None, [], []), init=False, repr=False
+    )
+
     def remember(self, kind: str, data: Any) -> None:
         """Hangs bookkeeping on the message that is answered, so that it follows the kept path."""
         if self.play.tip:
             self.records.append(piece(kind, self.play.tip, data))
 
     def all_sections(self) -> list[Section]:
-        # A copy, so that a macro which counts up gives the same text on every rendering.
-        macros = replace(self.frozen_macros, variables=dict(self.frozen_macros.variables))
-        return [*(template.render(macros) for template in self.prefix), *self.sections]
+        macros, templates, rendered = self._rendered
+        if macros is not self.frozen_macros or templates != self.prefix:
+            # A copy, so that a macro which counts up gives the same text on every rendering.
+            macros = replace(self.frozen_macros, variables=dict(self.frozen_macros.variables))
+            rendered = [template.render(macros) for template in self.prefix]
+            self._rendered = self.frozen_macros, list(self.prefix), rendered
+        return [*rendered, *self.sections]
 
     def history_room(self) -> int:
         """The tokens left for history. The tail counts as at least its fixed reserve."""

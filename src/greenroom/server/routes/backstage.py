@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from greenroom.engine.chat import Backfill, Background
+from greenroom.engine.correcting import CollectionInfo
 from greenroom.errors import InvalidInput
 from greenroom.memory.module import Hit
 from greenroom.server.dependencies import Body, Limit, Room, TheChat
@@ -20,6 +21,10 @@ router = APIRouter(tags=["backstage"])
 
 class Items(BaseModel):
     items: list[Item]
+
+
+class Collections(BaseModel):
+    collections: list[CollectionInfo]
 
 
 class Hits(BaseModel):
@@ -55,6 +60,12 @@ class LoreQuestion(Body):
 async def state(chat: TheChat) -> dict[str, Any]:
     """All that is derived on the kept path and that the player may see, by module."""
     return await chat.state()
+
+
+@router.get("/chats/{chat_id}/collections")
+async def collections(chat: TheChat) -> Collections:
+    """What can be read and corrected under `/state`."""
+    return Collections(collections=await chat.collections())
 
 
 @router.get("/chats/{chat_id}/state/{collection}")

@@ -46,10 +46,14 @@ class Rewind(Body):
 
 @router.get("/messages")
 async def page(
-    chat: TheChat, limit: Limit = 100, before: str | None = None, raw: bool = False
+    chat: TheChat,
+    limit: Limit = 100,
+    before: str | None = None,
+    after: str | None = None,
+    raw: bool = False,
 ) -> MessagePage:
-    """The end of the kept path, or of the part before a message; oldest first."""
-    found = await chat.page(limit=limit, before=before)
+    """The end of the kept path, or what is next to a message; oldest first."""
+    found = await chat.page(limit=limit, before=before, after=after)
     return MessagePage(messages=[DetailedMessage.with_details(*pair, raw=raw) for pair in found])
 
 
