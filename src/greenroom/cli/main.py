@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from greenroom.cli import chats, doctor, files, library, lore, play, scenario, serve
+from greenroom.cli import chats, doctor, files, library, lore, play, scenario, serve, story
 from greenroom.cli.running import say
 from greenroom.errors import GreenroomError
 
@@ -34,6 +34,7 @@ for name, commands in library.APPS.items():
     app.add_typer(commands, name=name)
 app.add_typer(lore.app, name="lore")
 app.add_typer(scenario.app, name="scenario")
+app.add_typer(story.app, name="story")
 
 
 def main() -> None:

@@ -54,21 +54,22 @@ class Greenroom:
         self.scenarios = Scenarios(Mounts(load_embedder(settings.embedder)), settings.home)
         models = Models.of(settings, model, helper_model)
         services = Services(settings, self._store, models, self.scenarios, gates or Gates())
-        self._catch_up = CatchUp(services)
-        self._door = StageDoor(services, self._catch_up)
+        self.catch_up = CatchUp(services)
+        self.door = StageDoor(services, self.catch_up)
+        self.owner = OWNER
         self._library = library = Library(self._store, OWNER)
         self.stories = Stories(self._store, OWNER)
-        self._setup = ChatSetup(services, library, self.stories, OWNER)
+        self.setup = ChatSetup(services, library, self.stories, OWNER)
         self.characters, self.worldbooks = library.characters, library.worldbooks
         self.personas, self.presets = library.personas, library.presets
 
     @property
     def settings(self) -> Settings:
-        return self._setup.services.settings
+        return self.setup.services.settings
 
     @property
     def models(self) -> Models:
-        return self._setup.services.models
+        return self.setup.services.models
 
     async def __aenter__(self) -> Self:
         home = self.settings.home
@@ -84,27 +85,27 @@ class Greenroom:
 
     async def __aexit__(self, *_: object) -> None:
         """Replies in progress are kept as far as they got."""
-        await self._door.close()
-        await self._catch_up.close()
+        await self.door.close()
+        await self.catch_up.close()
         await self.scenarios.close()
         await self.models.close()
         await self._store.close()
 
     async def resume(self) -> None:
         """Takes up the background work of all chats that are behind, as a server should."""
-        await self._catch_up.resume()
+        await self.catch_up.resume()
 
     async def reconnect(self, settings: Settings) -> None:
         """Goes on with the models of other settings. Replies in progress end where they are."""
-        services = self._setup.services
+        services = self.setup.services
         old, services.models, services.settings = services.models, Models.of(settings), settings
-        await self._door.close()
+        await self.door.close()
         await old.close()
 
     @asynccontextmanager
     async def billed(self) -> AsyncIterator[CallLog]:
         """For model calls outside any chat: what is logged here goes into the ledger."""
-        await self._setup.services.check_daily_cap(OWNER)
+        await self.setup.services.check_daily_cap(OWNER)
         calls: list[Call] = []
         try:
             yield calls.append
@@ -120,7 +121,7 @@ class Greenroom:
         **settings: Any,
     ) -> Chat:
         """Takes any field of `ChatSettings`. The card's greetings become the first swipes."""
-        row = await self._store.write(self._setup.start, character, story, title, settings)
+        row = await self._store.write(self.setup.start, character, story, title, settings)
         return self._chat(row.id)
 
     async def chat(self, chat_id: str) -> Chat:
@@ -141,12 +142,12 @@ class Greenroom:
     async def import_bytes(
         self, data: bytes, filename: str, *, character: str | None = None
     ) -> ImportResult:
-        return await Importer(self._setup).file(data, filename, character)
+        return await Importer(self.setup).file(data, filename, character)
 
     async def import_sillytavern(self, path: Path | str) -> AsyncIterator[FolderStep]:
         """A whole user folder, a file at a time. A bad file is reported and passed over."""
         folder = await asyncio.to_thread(SillyTavernFolder, path)
-        async for step in Importer(self._setup).folder(folder):
+        async for step in Importer(self.setup).folder(folder):
             yield step
 
     async def import_sample(self) -> ImportResult:
@@ -171,7 +172,7 @@ class Greenroom:
     async def try_worldbook(self, book: str, text: str, *, entry: int | None = None) -> LoreReport:
         """What that one book would fire for a message, and why; and why `entry` would not."""
         item = await self.worldbooks.item(book)
-        return await preview_book(self._setup.services, item, text, entry)
+        return await preview_book(self.setup.services, item, text, entry)
 
     async def ledger(
         self, *, limit: int = 100, before: str | None = None, chat: str | None = None
@@ -180,7 +181,7 @@ class Greenroom:
         return await self._store.read(ledger.page, OWNER, limit, before, chat)
 
     def _chat(self, chat_id: str) -> Chat:
-        return Chat(chat_id, self._setup, self._door, self._catch_up)
+        return Chat(chat_id, self.setup, self.door, self.catch_up)
 
 
 def _read(path: Path) -> bytes:

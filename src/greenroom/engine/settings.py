@@ -1,13 +1,14 @@
 """Settings: the environment, over `settings.toml` in the home folder, over defaults."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from greenroom.engine.validation import explain
 from greenroom.errors import SetupError
@@ -22,6 +23,8 @@ SETTINGS_FILE = "settings.toml"
 VARIABLES = {
     "GREENROOM_DATABASE_URL": ("database_url",),
     "GREENROOM_TOKEN": ("token",),
+    "GREENROOM_ALLOWED_HOSTS": ("allowed_hosts",),
+    "GREENROOM_ALLOWED_ORIGINS": ("allowed_origins",),
     "GREENROOM_MODEL_URL": ("model", "url"),
     "GREENROOM_MODEL_KEY": ("model", "key"),
     "GREENROOM_MODEL_PROVIDER": ("model", "provider"),
@@ -51,6 +54,8 @@ class Settings(BaseModel):
     """The owner's API token. Generated and stored in the home folder where unset."""
     allowed_hosts: tuple[str, ...] = ()
     """Host names that the server answers to, beyond localhost and IP addresses."""
+    allowed_origins: tuple[str, ...] = ()
+    """Sites whose pages may call `/v1`, such as "https://chat.example"."""
 
     model: Endpoint = Endpoint()
     """The Actor's model. The built-in one where it has no `url` or `provider`."""
@@ -77,6 +82,19 @@ class Settings(BaseModel):
     """How long a reply stays selected before helpers start on it."""
     scenario: str = "agentic-worldbook"
     """For new chats."""
+
+    @field_validator("allowed_hosts", "allowed_origins", mode="before")
+    @classmethod
+    def _comma_separated(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("allowed_origins")
+    @classmethod
+    def _as_browsers_spell_them(cls, origins: tuple[str, ...]) -> tuple[str, ...]:
+        spelt = tuple(origin.strip().rstrip("/").lower() for origin in origins)
+        if not all(re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/*\s]+", origin) for origin in spelt):
+            raise ValueError("name each site in full and with no path, as https://chat.example")
+        return spelt
 
     @classmethod
     def load(

@@ -35,7 +35,12 @@ def create_app(room: Greenroom, token: OwnerToken) -> FastAPI:
         redoc_url=None,
     )
     app.state.room, app.state.token, app.state.readiness = room, token, readiness
-    app.add_middleware(Guard, token=token, allowed_hosts=room.settings.allowed_hosts)
+    app.add_middleware(
+        Guard,
+        token=token,
+        allowed_hosts=room.settings.allowed_hosts,
+        allowed_origins=room.settings.allowed_origins,
+    )
     answer_errors_with_problems(app)
 
     problem = {

@@ -17,9 +17,14 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
-async def _room(request: Request) -> Greenroom:
+async def room_for(request: Request, user: str | None = None) -> Greenroom:
+    """The caller's own view of the engine. `user` is whom a service key acts for."""
     room: Greenroom = request.app.state.room
     return room
+
+
+async def _room(request: Request) -> Greenroom:
+    return await room_for(request)
 
 
 Room = Annotated[Greenroom, Depends(_room)]
