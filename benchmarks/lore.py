@@ -1,6 +1,6 @@
 """Times lore activation as books grow, with the same hits, and under hostile regex keys.
 
-python benchmarks/lore.py
+python -m benchmarks.lore
 """
 
 import json
