@@ -74,9 +74,9 @@ class Synonyms:
 
     english_only = False
 
-    def __init__(self, id="synonyms", loaded=None, fault=None, local=True):
+    def __init__(self, id="synonyms", loaded=None, fault=None):
         self.id, self._loaded, self._fault = id, loaded, fault
-        self.local, self.documents = local, []
+        self.documents = []
 
     async def load(self):
         if self._fault:
@@ -91,8 +91,8 @@ class Synonyms:
     async def close(self):
         pass
 
-    def embedder(self):
-        return Embedder(self)
+    def embedder(self, local=True):
+        return Embedder(self, local=local)
 
     def _vector(self, text):
         about_birds = "falcon" in text or "bird" in text

@@ -122,7 +122,13 @@ async def test_a_stretch_with_nothing_to_note_appends_nothing_and_is_read_once(c
 
 async def test_a_note_that_the_story_does_not_bear_out_is_dropped(chat, model):
     model.expect(
-        "diary", notes("Lia buried the ring.", "Lia buried the ring with Orrin.", "A dragon woke.")
+        "diary",
+        notes(
+            "Lia buried the ring.",
+            "Lia buried the ring with Orrin.",
+            "I buried the ring.",
+            "A dragon woke.",
+        ),
     )
     await play(chat, model, "Where is the ring?", "I buried the ring.")
     await rounds(chat, model, 2)

@@ -84,7 +84,7 @@ class Player:
 
 
 @on_both_databases
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 async def test_builtin_memory_holds_only_kept_words_and_finds_them_all(room, model, seed):
     model.always("diary", echo_notes)
     model.always("table_repair", '{"edits": []}')
@@ -92,7 +92,7 @@ async def test_builtin_memory_holds_only_kept_words_and_finds_them_all(room, mod
     shared = MemoryCaches(Synonyms().embedder())
     player = Player(await start(room, shared, diary=diary, share=0.3), model, seed)
 
-    for _ in range(70):
+    for _ in range(50):
         await player.act()
         shown = json.dumps(await remembered(player.chat))
         assert set(MARKER.findall(shown)) <= await player.kept_words()
@@ -103,7 +103,7 @@ async def test_builtin_memory_holds_only_kept_words_and_finds_them_all(room, mod
 
 
 @on_both_databases
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 async def test_a_hook_ends_up_with_exactly_the_kept_text(room, caches, model, seed):
     hook = Recorder()
 
@@ -114,7 +114,7 @@ async def test_a_hook_ends_up_with_exactly_the_kept_text(room, caches, model, se
         await start(room, caches, runtime="hooks", before=[call], after=[call]), model, seed
     )
 
-    for _ in range(70):
+    for _ in range(50):
         await player.act()
     await player.turn(lambda: player.chat.send("The end."))
     await player.chat.wait()

@@ -177,8 +177,8 @@ async def test_another_embedder_makes_its_own_vectors(room):
 
 
 async def test_a_backlog_goes_to_an_endpoint_only_once_it_is_confirmed(room):
-    endpoint = Synonyms(local=False)
-    chat = await imported(room, MemoryCaches(endpoint.embedder()), [RING, FALCON, "Hm."])
+    endpoint = Synonyms()
+    chat = await imported(room, MemoryCaches(endpoint.embedder(local=False)), [RING, FALCON, "Hm."])
 
     await chat.wait()
     assert (endpoint.documents, (await chat.backfill()).calls) == ([], 1)
@@ -220,6 +220,16 @@ async def test_a_long_log_is_searchable_at_once(room, caches):
     chat = await imported(room, caches, long_past(RING, length=2_500))
 
     assert (await search(room, chat, "signet ring"))[0] == RING
+
+
+async def test_a_cold_index_is_given_up_on_at_the_deadline_and_goes_on_loading(room, caches):
+    chat = await imported(room, caches, long_past(RING, length=2_500))
+    now = await chat.play()
+
+    with pytest.raises(TimeoutError):
+        await caches.indexes.use(now, lambda index, path: len(index), seconds=0)
+
+    assert await caches.indexes.use(now, lambda index, path: len(index)) == 2_500
 
 
 async def test_a_pinned_message_is_always_recalled_and_a_barred_one_never(room, chat, model):

@@ -1,5 +1,6 @@
 """Asking the helper for an entry's notes, and keeping those that the story bears out."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
@@ -19,6 +20,8 @@ _MOST_NOTES = 12
 _ENTRY_TOKENS = 200
 _QUOTE_TOKENS = 32
 _MESSAGES_BEHIND_A_NOTE = 3
+# Outside a quotation, such a note no longer says whom it is about.
+_SAYS_I = re.compile(r'[^"“「:：]*?(?:\b(?:I|[Mm]y|me)\b|我)')
 
 
 class Notes(BaseModel):
@@ -71,7 +74,7 @@ def borne_out(notes: Sequence[str], lines: Sequence[str]) -> Iterator[tuple[int,
     for note in notes:
         own = words(note)
         at = max(range(len(places)), key=lambda at: (len(own & places[at]), len(own & of_line[at])))
-        if is_supported(note, places[at], story):
+        if is_supported(note, places[at], story) and not _SAYS_I.match(note):
             yield at, note
 
 
