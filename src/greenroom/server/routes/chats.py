@@ -60,7 +60,7 @@ class Advice(BaseModel):
     warnings: list[str]
 
 
-@router.post("", status_code=201)
+@router.post("")
 async def start(room: Room, body: NewChat) -> ChatOut:
     """Takes a `character` or a `story`."""
     return await _shown(await room.start_chat(**body.given()))
@@ -92,7 +92,7 @@ async def delete(chat: TheChat) -> None:
     await chat.delete()
 
 
-@router.post("/{chat_id}/fork", status_code=201)
+@router.post("/{chat_id}/fork")
 async def fork(chat: TheChat, body: ForkIn | None = None) -> ChatOut:
     """A new chat with the story up to `message`, or up to the leaf."""
     body = body or ForkIn()
