@@ -20,7 +20,7 @@ from tests.director.scenes import (
     purposes,
     turn,
 )
-from tests.support import chat_log, connect, on_both_databases, play
+from tests.support import chat_log, connect, everything_stored, on_both_databases, play
 
 PET = "Lia shows you her quokka."
 FACT = {"quote": PET, "text": "Lia keeps a quokka."}
@@ -244,3 +244,18 @@ async def test_a_chat_that_changes_scenario_catches_up(room, model, lia):
     await chat.wait()
 
     assert await noted(chat, "commitments") == [OWED["text"]]
+
+
+@on_both_databases
+async def test_a_delete_leaves_no_quote_behind_and_a_swipe_still_has_a_state(chat, model, settings):
+    await turn(chat, model, "Still nice.", "Very.")
+    model.expect(REPAIR, changes())
+
+    await chat.delete_message(await message(chat, 1))
+    await chat.wait()
+    model.expect("act", "Rather.")
+    await chat.regenerate()
+
+    assert "by dawn" not in everything_stored(settings)
+    assert FACT["text"] in model.prompts("act")[-1]
+    assert OWED["text"] not in model.prompts("act")[-1]

@@ -269,7 +269,7 @@ async def test_answers_that_only_fit_the_schema_note_nothing(room, model):
 
     state = await notes(chat)
     assert purposes(model) == [PLAN, "analyze_plot", UPDATE] and state["through"]
-    assert (state["facts"], state["direction"], state["scene"]["place"]) == ([], "", "")
+    assert (state["facts"], state["direction"], state["scene"]["place"]) == ([], [], "")
 
 
 async def test_a_run_that_gave_way_to_the_player_goes_on_where_it_was(settings):

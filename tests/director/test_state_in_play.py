@@ -264,3 +264,16 @@ async def test_helpers_write_in_the_chats_language(room, model):
 
     assert all("in Chinese" in model.prompts(purpose)[0] for purpose in purposes(model))
     assert owed["text"] in await next_tail(chat, model)
+
+
+async def test_the_player_can_strike_out_the_directors_note(room, model):
+    chat = await directed(room, model)
+    model.expect(PLAN, plan("direct_scene"))
+    model.expect("direct_scene", "Stay close.")
+    await turn(chat, model, "Hello.", direction="Keep the camera near Lia.")
+    assert "camera" in await next_tail(chat, model)
+
+    [note] = await chat.derived("direction").items()
+    await chat.derived("direction").delete(note["id"])
+
+    assert "camera" not in await next_tail(chat, model)

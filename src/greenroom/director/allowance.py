@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from greenroom.director.settings import DirectorSettings
 from greenroom.errors import CapReached, ModelTimeout
-from greenroom.models.provider import ModelInfo
 from greenroom.models.request import Request
 from greenroom.models.response import Call, Completion
 from greenroom.models.tasks import BaseTask, Helper
@@ -38,9 +37,6 @@ class Allowance(Helper):
         spent = sum(call.usage.input_tokens + call.usage.output_tokens for call in self.calls)
         return self._settings.max_tokens - spent
 
-    async def info(self) -> ModelInfo:
-        return await self.model.info()
-
     async def judge(self, task: BaseTask, request: Request, read: Callable[[Completion], R]) -> R:
         """For a request that its task does not render, and an answer that is not JSON."""
         return await self._ask(task, request, read)
@@ -63,7 +59,7 @@ class Allowance(Helper):
 
         self._in_flight += 1
         try:
-            local = (await self.info()).local
+            local = (await self.model.info()).local
             seconds = self._settings.call_seconds or (_LOCAL_SECONDS if local else _REMOTE_SECONDS)
             async with asyncio.timeout(seconds):
                 value = await super()._ask(task, request, read_and_keep)

@@ -27,6 +27,7 @@ def cues(line: Line, others: Sequence[str], owed: Iterable[str]) -> Iterator[Cue
     if has_mark(line, "unreal"):
         return
     text, undone = _plain(line), has_mark(line, "undone")
+    promises = False
     for (kind, voice), pattern in _patterns().items():
         if (
             (voice == "spoken" and line.spoken is False)
@@ -36,10 +37,12 @@ def cues(line: Line, others: Sequence[str], owed: Iterable[str]) -> Iterator[Cue
             or not (match := pattern.search(text))
         ):
             continue
+        promises |= kind == "commitment"
         if kind == "exit":
             yield from (Cue(kind, line, name) for name in _subjects(text[: match.start()], others))
         elif kind == "kept":
-            yield from (Cue(kind, line, what) for what in owed if terms(what) & terms(text))
+            about = set() if promises else terms(text)
+            yield from (Cue(kind, line, what) for what in owed if terms(what) & about)
         else:
             found = match.groupdict().get("found") or ""
             yield Cue(kind, line, found.removesuffix("'s")[:MAX_NAME])

@@ -1,6 +1,5 @@
 """Merging small changes into a whole candidate state. The model proposes, and this decides."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -19,6 +18,7 @@ from greenroom.director.state import (
     RelationshipFields,
     Scene,
     State,
+    stable_id,
 )
 from greenroom.director.text import letters, likeness
 from greenroom.director.view import View
@@ -51,7 +51,7 @@ class Draft:
             self._scene(place=place, place_from=evidence)
             return
         moved = Scene(
-            id=_id("scene", evidence.message, letters(evidence.quote)),
+            id=stable_id("scene", evidence.message, letters(evidence.quote)),
             place=place,
             place_from=evidence,
             time=seen["time"],
@@ -109,7 +109,7 @@ class Draft:
         self._set(facts=tuple(told(f) if f.id == id_ and f.known_by else f for f in facts))
 
     def relate(self, fields: RelationshipFields, evidence: Evidence) -> None:
-        id_ = _id("relationship", letters(fields.who), letters(fields.towards))
+        id_ = stable_id("relationship", letters(fields.who), letters(fields.towards))
         known = self.state.relationships
         if not any(other.id == id_ and _later(other.evidence, evidence) for other in known):
             values = fields.model_dump(include=set(RelationshipFields.model_fields))
@@ -169,7 +169,9 @@ class Draft:
             and lost.evidence.message == evidence.message
             and likeness(lost.evidence.quote, evidence.quote) >= _SAME_SENTENCE_EDITED
         ]
-        fresh = (_id(kind.__name__, letters(evidence.quote), n) for n in range(len(taken) + 1))
+        fresh = (
+            stable_id(kind.__name__, letters(evidence.quote), n) for n in range(len(taken) + 1)
+        )
         id_ = next(id_ for ids in (heirlooms, fresh) for id_ in ids if id_ not in taken)
         return kind.model_validate({**values, "id": id_, "evidence": evidence})  # type: ignore[return-value]
 
@@ -178,10 +180,6 @@ class Draft:
 
     def _set(self, **values: object) -> None:
         self.view = self.view.of(self.state.model_copy(update=values))
-
-
-def _id(*parts: object) -> str:
-    return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
 
 
 def _later(known: Evidence | None, new: Evidence) -> bool:

@@ -25,6 +25,7 @@ _DAMAGED = (
     "The director's newest state is damaged, so this turn went without it. The director makes it "
     "again by itself."
 )
+_SINGLE = ("scene", "direction")
 _SHARE_OF_THE_PROMPT = 8
 _MOST_STEERS = 8
 _MESSAGES_FOR_RELEVANCE = 3
@@ -33,6 +34,7 @@ _CHARACTERS_FOR_RELEVANCE = 4_000
 
 class Director(Module):
     name = "director"
+    quoting_kinds = (stored.KIND,)
 
     def __init__(self, settings: DirectorSettings, summary: SummaryReader | None = None) -> None:
         self._settings = settings
@@ -76,7 +78,6 @@ class Director(Module):
         return {
             **{name: view.items(name) for name in FIELDS},
             "scene": view.scene,
-            "direction": view.state.direction,
             "through": reading.record.anchor if reading.record else None,
             "withheld": reading.stale,
             "damaged": bool(reading.damaged),
@@ -86,7 +87,7 @@ class Director(Module):
 
 class _Notes(Collection):
     def __init__(self, name: str, steering_turns: int) -> None:
-        self.name, self.fields, self.can_add = name, FIELDS[name], name != "scene"
+        self.name, self.fields, self.can_add = name, FIELDS[name], name not in _SINGLE
         self._steering_turns = steering_turns
 
     async def items(self, play: Play) -> list[Item]:
@@ -95,8 +96,8 @@ class _Notes(Collection):
 
 def _directions(view: View, covers: tuple[int, int] | None, tokens: int) -> list[Section]:
     sections = []
-    if direction := view.state.direction:
-        text = f"{_DIRECTION} {direction}"
+    for direction in view.direction:
+        text = f"{_DIRECTION} {one_line(direction['text'])}"
         sections.append(Section("direction", Slot.DIRECTION, text, covers, optional=True))
     if wishes := [f"- {one_line(s['text'])}" for s in view.active_steering[-_MOST_STEERS:]]:
         text = "\n".join([_STEERING, *fit(wishes, tokens)])

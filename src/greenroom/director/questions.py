@@ -92,6 +92,7 @@ class _Reader:
 
     async def read(self, most: int) -> None:
         cued = self._cued()
+        most += sum(cue.kind == "time" for _, cue in cued)  # These need no question.
         ranked = sorted(cued, key=lambda pair: (_MOST_NEEDED_FIRST.index(pair[1].kind), -pair[0]))
         if (over := len(ranked) - most) > 0:
             self.draft.notes.append(f"{over} sentence(s) went unchecked: the run was at its cap.")

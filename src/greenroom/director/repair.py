@@ -60,7 +60,7 @@ class _Edit:
     def undermines(self, evidence: Evidence, text: str) -> bool:
         if evidence.message == SUMMARY:
             unknown = self._change.old is None and self._change.new is None
-            return unknown or bool(self._gone_terms & terms(text))
+            return unknown or bool(self._gone_terms & terms(f"{text} {evidence.quote}"))
         return evidence.message == self._change.message and (
             letters(evidence.quote) not in self._spelt or bool(self._gone_terms & terms(text))
         )

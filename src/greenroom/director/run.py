@@ -1,17 +1,17 @@
 """One run of the director: gather, plan, update, validate and commit."""
 
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from greenroom.director import changes, questions, stored
 from greenroom.director.allowance import Allowance, Answers
 from greenroom.director.compiler import RECENT_MESSAGES
+from greenroom.director.draft import Draft
 from greenroom.director.experts import total_usage
 from greenroom.director.material import Material
 from greenroom.director.planner import Consultation, Planner
-from greenroom.director.repair import Damage
-from greenroom.director.settings import DirectorSettings, Method
+from greenroom.director.repair import Damage, assess
+from greenroom.director.settings import DirectorSettings
 from greenroom.director.state import MAX_NAME, SETTING, SUMMARY, Entry, State, validate
 from greenroom.director.stored import Reading, Reason, RecordStore, Run, Stored
 from greenroom.director.stores import commit
@@ -19,25 +19,18 @@ from greenroom.director.text import Passage
 from greenroom.director.view import View
 from greenroom.director.waking import Wake, count_turns, passage
 from greenroom.errors import Conflict
+from greenroom.models.sizes import is_small
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.sections import Slot, Template
 from greenroom.slots.play import Play
 from greenroom.store.path import PathMoved
+from greenroom.transcript.ids import new_id
 from greenroom.transcript.messages import Message
 
 SummaryReader = Callable[[Play], Awaitable[str]]
 
-_PARAMETERS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
-_SMALL_BILLIONS = 2.5
 _MOST_QUESTIONS: dict[Reason, int] = {"seed": 4, "summary": 2, "repair": 3}
 _LEAST_TOKENS = 300
-
-
-def method_for(model: str) -> Method:
-    """By the size in its name. A model that does not give one is taken to be capable."""
-    sizes = [float(n) / (1000 if u in "mM" else 1) for n, u in _PARAMETERS.findall(model)]
-    # "1M" is a window, and the largest is the whole of a mixture of experts.
-    return "questions" if 0.05 < max(sizes, default=0) < _SMALL_BILLIONS else "changes"
 
 
 class DirectorRun:
@@ -98,6 +91,22 @@ class DirectorRun:
             state = await self._update("repair", material, view, lost=damage.lost)
         values = {"state": state, "run": self._run("repair", ())}
         await self._commit(anchor, self._reading.stored.model_copy(update=values), state)
+        await self._spare_the_one_before(anchor, damage.state, state)
+
+    async def _spare_the_one_before(self, anchor: Message, before: State, after: State) -> None:
+        """A delete purges unrepaired records, and a swipe would then have none to fall back on."""
+        play = self._play
+        parent = await play.read(lambda path: path.recent(limit=1, last=anchor.position - 1))
+        earlier = await stored.read(play.up_to(parent[0] if parent else None), 1)
+        record = earlier.record
+        if record is None or all(change.new is not None for change in record.changes):
+            return
+        draft = Draft(View(assess(earlier.stored.state, record.changes, {}).state))
+        for id_ in {e.id for e in before.entries()} - {e.id for e in after.entries()}:
+            draft.forget(id_)
+        draft.direct("")
+        mended = earlier.stored.model_copy(update={"state": draft.state, "run": None})
+        await play.save(replace(record, id=new_id(), data=mended.as_json(), replaces=record.id))
 
     async def _plan(self, material: Material, view: View) -> list[Consultation]:
         settings = self._settings
@@ -129,12 +138,13 @@ class DirectorRun:
         except ValueError as error:
             raise Conflict(f"The director's update was dropped: {error}.") from None
         store = RecordStore(self._play, anchor, self._reading.current_at(anchor.position))
-        value = after.model_dump(mode="json", exclude_defaults=True)
-        await commit(store, value, store.revision, self._settings.write_tries)
+        await commit(store, after.as_json(), store.revision, self._settings.write_tries)
 
     async def _choose_method(self) -> str:
-        chosen = self._settings.method
-        self._method = method_for((await self._helper.info()).name) if chosen == "auto" else chosen
+        self._method = self._settings.method
+        if self._method == "auto":
+            small = is_small((await self._helper.model.info()).name)
+            self._method = "questions" if small else "changes"
         return self._method
 
     async def _tokens(self) -> int:

@@ -1,5 +1,6 @@
 """Director state: how things stand now, and the sentence that each item rests on."""
 
+import hashlib
 from collections.abc import Collection, Iterator
 from typing import Annotated, Literal
 
@@ -116,6 +117,10 @@ class State(Value):
     @property
     def open_commitments(self) -> tuple[Commitment, ...]:
         return tuple(item for item in self.commitments if item.id not in self.outcomes)
+
+
+def stable_id(*parts: object) -> str:
+    return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
 
 
 def validate(candidate: State, before: State, protected: Collection[str] = ()) -> None:

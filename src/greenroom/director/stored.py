@@ -42,6 +42,9 @@ class Stored(Value):
     awaits_summary: bool = False
     """It was seeded from recent messages alone, since there was no summary yet."""
 
+    def as_json(self) -> Json:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
 
 @dataclass(frozen=True, slots=True)
 class Reading:

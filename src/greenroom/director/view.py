@@ -15,6 +15,7 @@ from greenroom.director.state import (
     State,
     Text,
     Value,
+    stable_id,
 )
 from greenroom.transcript.corrections import Correction, Item, overlay
 
@@ -24,7 +25,7 @@ class CommitmentEdit(CommitmentFields):
     """None leaves it to the director."""
 
 
-class SteeringFields(Value):
+class NoteFields(Value):
     text: Text
 
 
@@ -33,7 +34,8 @@ FIELDS: dict[str, type[Value]] = {
     "facts": FactFields,
     "relationships": RelationshipFields,
     "commitments": CommitmentEdit,
-    "steering": SteeringFields,
+    "direction": NoteFields,
+    "steering": NoteFields,
 }
 """By collection: what the player may set."""
 
@@ -67,6 +69,12 @@ class View:
         shown = self._overlay("commitments", _items(self.state.commitments))
         ended = {id_: outcome.status for id_, outcome in self.state.outcomes.items()}
         return [{**c, "status": c.get("status") or ended.get(c["id"], "open")} for c in shown]
+
+    @cached_property
+    def direction(self) -> list[Item]:
+        """One item, or none."""
+        text = self.state.direction
+        return self._overlay("direction", [{"id": stable_id(text), "text": text}] if text else [])
 
     @cached_property
     def steering(self) -> list[Item]:

@@ -1,0 +1,160 @@
+"""On a small model, code proposes changes and the model only confirms them."""
+
+import math
+
+import pytest
+
+from greenroom.models.provider import Chunk
+from greenroom.testing import ScriptedModel
+from tests.director.scenes import PLAN, PROMISE, directed, next_tail, noted, notes, purposes, turn
+from tests.support import play
+
+QUESTION = "director_question"
+
+
+def agree(request):
+    """The first label, to all but a guess at a secret."""
+    label = request.system.splitlines()[1].split(":")[0]
+    return "chat" if label == "secret" else label
+
+
+@pytest.fixture
+def model():
+    scripted = ScriptedModel(name="Tiny-1.7B-Instruct")
+    scripted.always(QUESTION, agree)
+    yield scripted
+    scripted.assert_done()
+
+
+@pytest.fixture
+async def chat(room, model):
+    return await directed(room, model)
+
+
+async def test_an_item_is_the_speakers_own_sentence(chat, model):
+    await turn(chat, model, f"I borrow the iron key. {PROMISE}", '*Lia smiles.* "I trust you."')
+
+    state = await notes(chat)
+    assert await noted(chat, "facts") == ["Sam: *I borrow the iron key.*"]
+    assert await noted(chat, "commitments") == [f"Sam: {PROMISE}"]
+    assert [(r["who"], r["towards"]) for r in state["relationships"]] == [("Lia", "Sam")]
+    assert set(purposes(model)) == {QUESTION}
+    assert PROMISE in await next_tail(chat, model)
+
+
+@pytest.mark.parametrize(("share", "kept"), [(0.99, 1), (0.9, 0)])
+async def test_a_label_must_be_likely_enough(chat, model, share, kept):
+    logprobs = {"prom": math.log(share), "remark": math.log(1 - share)}
+    model.always(
+        QUESTION,
+        lambda r: (
+            Chunk("promise", first_token_logprobs=logprobs) if "remark" in r.system else "chat"
+        ),
+    )
+
+    await turn(chat, model, PROMISE)
+
+    assert len(await noted(chat, "commitments")) == kept
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        '"Will I return it by dawn?"',
+        '"Maybe I\'ll return it."',
+        '"I can\'t promise that I will."',
+        "I do not enter the crypt.",
+        "I try to steal the key.",
+        "I give her a long look.",
+        "“我不能保证一定回来。”",
+        "我没有走进书房。",
+    ],
+)
+async def test_what_is_asked_supposed_or_denied_is_never_noted(chat, model, said):
+    await turn(chat, model, said)
+
+    state = await notes(chat)
+    assert state["through"]
+    assert (state["facts"], state["commitments"], state["scene"]["place"]) == ([], [], "")
+
+
+@pytest.mark.parametrize(
+    ("lines", "place", "guest", "time"),
+    [
+        (
+            [
+                "We walk into the old mill.",
+                "The next morning, all is still. Bram comes in.",
+                "Bram leaves.",
+            ],
+            *("the old mill", "Bram", "The next morning"),
+        ),
+        (
+            ["我们来到了磨坊。", "第二天早上，雨停了。王婶推门进来。", "王婶离开了。"],
+            "磨坊",
+            "王婶",
+            "第二天早上",
+        ),
+    ],
+)
+async def test_moves_time_entrances_and_exits_are_followed(chat, model, lines, place, guest, time):
+    await turn(chat, model, *lines[:2])
+    scene = (await notes(chat))["scene"]
+    assert (scene["place"], scene["time"], scene["present"]) == (place, time, ["Lia", "Sam", guest])
+
+    await turn(chat, model, "...", lines[2])
+    assert (await notes(chat))["scene"]["present"] == ["Lia", "Sam"]
+
+
+async def test_only_witnesses_know_and_speech_goes_to_whoever_spoke(chat, model):
+    reply = '*Bram comes in.* "I will fetch the dog," *Bram says.*'
+
+    await turn(chat, model, "I secretly pocket the key.", reply)
+
+    assert (await notes(chat))["facts"][0]["known_by"] == ["Sam"]
+    assert await noted(chat, "commitments") == ['Bram: "I will fetch the dog"']
+
+
+async def test_a_promise_is_settled_by_a_later_sentence_and_not_by_itself(chat, model):
+    await turn(chat, model, PROMISE)
+    await turn(chat, model, "I turn the key.", '"You must return the key."')
+    assert [item["status"] for item in (await notes(chat))["commitments"]] == ["open"]
+
+    await turn(chat, model, "I hand the key back.")
+    assert [item["status"] for item in (await notes(chat))["commitments"]] == ["kept"]
+
+
+async def test_an_edited_promise_is_noted_in_its_new_words(chat, model):
+    await turn(chat, model, PROMISE)
+    [before] = (await notes(chat))["commitments"]
+
+    await chat.edit(before["message"], PROMISE.replace("dawn", "noon"))
+    await chat.wait()
+
+    [after] = (await notes(chat))["commitments"]
+    assert (after["id"], after["text"]) == (before["id"], before["text"].replace("dawn", "noon"))
+
+
+async def test_at_its_cap_a_run_checks_promises_first_and_says_what_it_left(room, model):
+    chat = await directed(room, model, max_calls=2)
+
+    await turn(chat, model, f"I take the cup. I take the pen. I take the hat. {PROMISE}")
+
+    assert len(purposes(model)) == 2 and await noted(chat, "commitments")
+    assert "2 sentence(s) went unchecked" in (await notes(chat))["last_run"]["notes"][0]
+
+
+async def test_nonsense_leaves_the_state_and_is_reported(chat, model):
+    model.always(QUESTION, "Banana.")
+    await play(chat, model, PROMISE, "Good.")
+
+    assert "no usable answer" in (await chat.wait()).failures["director"]
+    assert (await notes(chat))["through"] is None
+
+
+async def test_the_planner_can_be_switched_on_for_a_small_model(room, model):
+    chat = await directed(room, model, plan_with_questions=True)
+
+    await turn(chat, model, PROMISE)
+
+    assert purposes(model) == [PLAN, QUESTION]
