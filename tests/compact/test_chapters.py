@@ -189,7 +189,9 @@ async def test_a_small_helper_only_chooses_among_the_storys_own_sentences(settin
     model, answer = ScriptedModel(name=name), "1. Sam lent Lia a lantern and slew a dragon."
     async with Greenroom(settings, model=model) as room:
         story = await Story.begin(room, model, summarise=f"{answer}\n{RAIN * 6}")
-        await play(story.chat, model, '"I promise to be back by dawn."', "*She gives Sam a lantern.*")
+        await play(
+            story.chat, model, '"I promise to be back by dawn."', "*She gives Sam a lantern.*"
+        )
         await story.turns(60)
         [roll_up, *_] = await story.summaries(level=1)
     for text in (story.summary, roll_up["text"]):

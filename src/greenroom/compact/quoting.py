@@ -24,19 +24,12 @@ _EVENT = re.compile(
     r"\b(agree|tell\b|told|gives?\b|gave|hands\b|stole|wound|broke|died|alive|kill|love|marry)",
     re.IGNORECASE,
 )
-_PARAMETERS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", re.IGNORECASE)
 _BOND_WEIGHT = 12
 _EVENT_WEIGHT = 4
 _NAME_WEIGHT = 2.5
 _STEM = 5
 _LONGEST_SPEECH = 40
 """In tokens. A shorter speech stays whole, since its sentences lean on each other."""
-
-
-def is_small(model: str) -> bool:
-    """By the size in its name, where it gives one. "1M" is a window, and no size."""
-    sizes = [float(n) / (1000 if unit in "mM" else 1) for n, unit in _PARAMETERS.findall(model)]
-    return 0.05 < max(sizes, default=0) < 2.5
 
 
 def quote(source: str, answer: str, tokens: int, *, from_notes: bool) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from greenroom.compact.cutting import fair_shares, opening, slices
-from greenroom.compact.quoting import is_small, quote
+from greenroom.compact.quoting import quote
 from greenroom.compact.settings import CompactSettings
 from greenroom.compact.tidying import tidy
 from greenroom.errors import ContextOverflow
+from greenroom.models.sizes import is_small
 from greenroom.models.tasks import TextTask, prompt_file
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.budget import Budget
