@@ -64,9 +64,9 @@ class Coordinator:
         self._settlings: OrderedDict[str, Settling] = OrderedDict()
         self._drafts: OrderedDict[str, tuple[str, Envelope]] = OrderedDict()
 
-    async def standing(self, play: Play) -> Standing:
+    async def standing(self, play: Play, *, in_turn: bool = False) -> Standing:
         """As far as it is known without a model."""
-        table, past = await self._read(play)
+        table, past = await self._read(play, in_turn)
         envelope, own = answered(past.envelope, past.own), past.own
         for exchange in filter(None, [*past.unplayed, past.live]):
             if exchange.intent is None:
@@ -77,7 +77,7 @@ class Coordinator:
 
     async def prepare(self, play: Play, picked: str | None) -> Standing:
         """Settles what was kept and prepares the turn at the tip, or resumes that."""
-        table, past = await self._read(play)
+        table, past = await self._read(play, in_turn=True)
         standing = self._reported(Standing(table.story, past.envelope, past.texts), past)
         if past.live is None:
             standing.at_tip = past.own is not None and not past.own.replies
@@ -126,9 +126,11 @@ class Coordinator:
         """A story begins where it is first played, so an imported past costs nothing."""
         return Quote()
 
-    async def _read(self, play: Play) -> tuple[Table, Past]:
+    async def _read(self, play: Play, in_turn: bool = False) -> tuple[Table, Past]:
         story = story_of(play)
-        past = await play.read(lambda path: read_past(path, story, play.tip, self._drafts))
+        past = await play.read(
+            lambda path: read_past(path, story, play.tip, self._drafts, in_turn=in_turn)
+        )
         return Table(story, self._settings, play.chat.seed), past
 
     def _settling(self, play: Play, table: Table, past: Past) -> Settling:

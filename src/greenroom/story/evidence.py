@@ -10,7 +10,9 @@ from greenroom.models.tokens import estimate_tokens
 from greenroom.story.content import Part
 
 CONFIRM = Question(name="story_confirm", prompt=prompt_file(__package__, "confirm.md"))
-SURE = 0.7
+SURE = 0.72
+SURE_DESPITE_A_HEDGE = 0.9
+"""A small model hardly tells "will" from "did". A strong one is far surer than either figure."""
 
 _USUAL_WINDOW = 16_384
 _TOKENS_BESIDE_THE_TEXT = 2_000
@@ -18,6 +20,16 @@ _LEAST_LETTERS = 6
 _CONTEXT_CHARACTERS = 500
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _LETTER = re.compile(r"[^\W_]")
+_SENTENCE_END = re.compile(r"[.!?。！？\n]")
+_NOT_YET = re.compile(
+    r"(?i)\b(will|shall|would|might|if|(going|about|ready|means?|plans?) to)\b"
+    r"|\b(tomorrow|tonight|later)\b|['’]ll\b|将要|打算|准备|明天|如果|要是"
+)
+_UNREAL = re.compile(
+    r"(?i)\b(dream|daydream|nightmare|imagin|pictur(es|ed|ing)\b|vision|trance|wak(e|es|ing)\b|woke)"
+    r"|梦|想象|幻觉"
+)
+_ARTICLE = re.compile("^(The|An?) ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,10 +81,16 @@ async def confirmed(
     helper: Helper, statement: str, quote: Quote, texts: Mapping[str, str], player: str
 ) -> bool:
     """The text around the quote is shown too: only that tells a deed from a dream of it."""
-    start = max(quote.start - _CONTEXT_CHARACTERS, 0)
-    passage = texts[quote.message][start : quote.end + _CONTEXT_CHARACTERS]
-    values = {"passage": plain(passage), "statement": statement, "player": player}
-    return await helper.yes_probability(CONFIRM, **values) >= SURE
+    text = texts[quote.message]
+    before = text[max(quote.start - _CONTEXT_CHARACTERS, 0) : quote.start]
+    quoted, after = text[quote.start : quote.end], text[quote.end :][:_CONTEXT_CHARACTERS]
+    passage = before + quoted + after
+    sentence = _SENTENCE_END.split(before)[-1] + quoted + _SENTENCE_END.split(after)[0]
+    hedged = _NOT_YET.search(sentence) or _UNREAL.search(passage)
+    clause = _ARTICLE.sub(lambda article: article[0].lower(), statement.rstrip(".。"))
+    values = {"passage": plain(passage), "statement": clause, "player": player}
+    yes = await helper.yes_probability(CONFIRM, **values)
+    return yes >= (SURE_DESPITE_A_HEDGE if hedged else SURE)
 
 
 def clipped(text: str, most: int) -> str:

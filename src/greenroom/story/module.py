@@ -48,7 +48,7 @@ class StoryMode(Module):
             if standing.at_tip and play.tip:
                 turn.records += records_of(standing.envelope, play.tip)
         else:
-            standing = await self._coordinator.standing(play)
+            standing = await self._coordinator.standing(play, in_turn=True)
         story, world = standing.story, standing.envelope.world
         if turn.kind == "impersonate":
             turn.sections.append(Section("stage", Slot.STATE, outline(stage_of(story, world))))
@@ -83,9 +83,11 @@ class StoryMode(Module):
         narrative = corrected(standing.envelope.narrative, planned)
         beat = beat_of(story, world, narrative) if standing.at_tip else None
         turn.scene = Scene(stage.place.name, tuple(person.name for person in stage.present))
+        last = turn.play.tip.position if turn.play.tip else 0
+        first = min((written.read_from for written in narrative.written()), default=last)
         turn.sections += [
             Section("stage", Slot.STATE, scene_text(stage, outcome)),
-            Section("beat", Slot.DIRECTION, direction_text(stage, outcome, beat)),
+            Section("beat", Slot.DIRECTION, direction_text(stage, outcome, beat), (first, last)),
         ]
         # What the Actor still has before it needs no repeating, unless the player has changed it.
         in_sight = {message.id for message in turn.history}
@@ -94,10 +96,9 @@ class StoryMode(Module):
             for line in journal(standing, noted)
             if line.get("message") not in in_sight or line["id"] in noted
         ]
-        if lines and turn.play.tip:
+        if lines:
             text = "\n".join(["Earlier:", *lines[-_MOST_JOURNAL_LINES:]])
-            covers = (0, turn.play.tip.position)
-            turn.sections.append(Section("journal", Slot.STATE, text, covers, optional=True))
+            turn.sections.append(Section("journal", Slot.STATE, text, (0, last), optional=True))
 
     def _add_background(self, turn: Turn, story: Story, world: World) -> None:
         # Coarse on purpose: were it to follow the calibration, constants would come and go.

@@ -111,7 +111,7 @@ def can_ask(now: Situation, testimony: str) -> bool:
 def _actions(now: Situation) -> Iterator[Option]:
     for id_, action in now.story.actions.items():
         if can_try(now, id_):
-            intent, new = Intent(verb="do", target=id_), not now.has_fact("did", id_)
+            intent, new = Intent(verb="do", target=id_), not now.has_fact("passed", id_)
             appeal = _appeal(now, intent, unlocked=now.holds(action.needs), new=new)
             yield Option(intent, action.label, appeal)
 

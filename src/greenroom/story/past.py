@@ -66,7 +66,10 @@ class Past:
         return None
 
 
-def read_past(path: KeptPath, story: Story, tip: Message | None, drafts: Drafts) -> Past:
+def read_past(
+    path: KeptPath, story: Story, tip: Message | None, drafts: Drafts, *, in_turn: bool
+) -> Past:
+    """Outside a turn, a draft counts only once it has a reply: a failed turn changes nothing."""
     base = _Base(path, story, tip.position if tip else -1)
     record, envelope = base.record, base.envelope or Envelope.opening(story)
     messages = path.recent(limit=_MOST_MESSAGES, first=record.last if record else 0)
@@ -90,7 +93,7 @@ def read_past(path: KeptPath, story: Story, tip: Message | None, drafts: Drafts)
 
     for number, exchange in reversed(list(enumerate(exchanges))):
         draft_key, draft = drafts.get(exchange.said.id, ("", envelope))
-        if draft_key == exchange.key:
+        if draft_key == exchange.key and (exchange.replies or in_turn):
             envelope, own, exchanges = draft, exchange, exchanges[number + 1 :]
             break
     live = exchanges.pop() if exchanges and not exchanges[-1].replies else None

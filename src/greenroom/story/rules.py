@@ -125,15 +125,14 @@ class Situation:
         return [way for way in self.story.places[place or self.place].exits if self.holds(way.when)]
 
     def routes(self) -> dict[str, list[Exit]]:
-        """The open way to each place that is next door, or that the player has been to."""
+        """The open way to each place that the player has been to, or has seen the way to."""
         found: dict[str, list[Exit]] = {self.place: []}
         queue = deque([self.place])
         while queue:
             for way in self.exits(here := queue.popleft()):
-                known = self.has_fact("visited", way.to)
-                if way.to not in found and (known or here == self.place) and self.holds(way.needs):
+                if way.to not in found and self.holds(way.needs):
                     found[way.to] = [*found[here], way]
-                    queue.extend([way.to] * known)
+                    queue.extend([way.to] * self.has_fact("visited", way.to))
         del found[self.place]
         return found
 

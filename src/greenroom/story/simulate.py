@@ -25,6 +25,7 @@ MAX_SIMULATED_TURNS = 1_000_000
 
 _CURIOSITY = 0.9
 _FATEFUL = 0.15
+_HABIT = 0.5
 _NO_PROOF = Quote(message="", start=0, end=0, digest=0)
 
 
@@ -174,6 +175,9 @@ def _pick(story: Story, world: World, last_at: dict[str, int], chance: Random) -
     new = [option.intent for option in offered if option.appeal == Appeal.NEW]
     if deeds := [intent for intent in new if intent.verb != "go"] or new:
         return chance.choice(deeds)
+    again = [o.intent for o in offered if o.appeal == Appeal.FAMILIAR and o.intent.verb != "go"]
+    if again and chance.random() < _HABIT:
+        return chance.choice(again)
     open_ = Situation(story, world).routes()
     ways = [o.intent for o in offered if o.intent.verb == "go" and o.intent.target in open_]
     stalest = min(ways, key=lambda way: last_at.get(way.target, -1), default=None)
