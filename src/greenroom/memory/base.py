@@ -35,4 +35,4 @@ class Memory(Module):
         self._shared.indexes.forget(play.chat.id)
 
     def _allowance(self, turn: Turn) -> int:
-        return int(turn.budget.prompt * self.settings.share)
+        return min(int(turn.budget.prompt * self.settings.share), self.settings.most_tokens)

@@ -13,7 +13,7 @@ from greenroom.memory.recall.embedding import IndexKeeper
 from greenroom.memory.recall.searching import Hit, find, search_chat
 from greenroom.memory.settings import MemorySettings
 from greenroom.memory.table import reading, showing
-from greenroom.memory.table.keeping import UNSAVED_MESSAGES, TableKeeper, TableRows
+from greenroom.memory.table.keeping import TableKeeper, TableRows
 from greenroom.memory.table.rows import Table
 from greenroom.memory.words import shorten
 from greenroom.prompt.budget import FRAME_TOKENS
@@ -122,7 +122,7 @@ class BuiltinMemory(Memory):
     def _read(self, path: KeptPath, turn: Turn) -> _Known:
         known = _Known()
         if "table" in self.settings.sources:
-            table = reading.read_table(path, self.settings.table, UNSAVED_MESSAGES, newest=True)
+            table = reading.read_table(path, turn.play, self.settings.table)
             known.table = table
             known.warnings += [reading.DAMAGED] if table.damaged else []
             known.warnings += _refusals(table.table, turn)

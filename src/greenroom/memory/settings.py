@@ -113,6 +113,8 @@ class MemorySettings(_Settings):
     runtime: Literal["builtin", "hooks", "shadow", "external"] = "builtin"
     share: float = Field(default=0.12, ge=0.01, le=0.4)
     """The most of the prompt's budget that memory takes, beyond what the player has pinned."""
+    most_tokens: int = Field(default=1_400, ge=100)
+    """Caps that share: the tail is paid for in full on every turn."""
     sources: tuple[Source, ...] = ("diary", "table", "search")
     diary: DiarySettings = DiarySettings()
     table: TableSettings = TableSettings()
@@ -129,7 +131,7 @@ class MemorySettings(_Settings):
     def _makes_sense(self) -> Self:
         fields = type(self).model_fields
         changed = {name for name in fields if getattr(self, name) != fields[name].default}
-        for name in sorted(changed - _USED_BY[self.runtime] - {"runtime", "share"}):
+        for name in sorted(changed - _USED_BY[self.runtime] - {"runtime", "share", "most_tokens"}):
             users = " or ".join(f'"{r}"' for r, used in _USED_BY.items() if name in used)
             raise ValueError(
                 f"The {self.runtime} runtime does not use `{name}`, and a scenario has one memory "

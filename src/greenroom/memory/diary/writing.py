@@ -13,7 +13,7 @@ from greenroom.errors import BadModelOutput, ModelError
 from greenroom.memory.diary.entries import KIND, Entry, entry_in
 from greenroom.memory.diary.notes import TOKENS_A_ROUND, take_notes
 from greenroom.memory.diary.plan import DiaryState, Plan, plan_entry, should_save, take_rounds
-from greenroom.memory.settings import OWNER_TIER, DiarySettings, DiaryTier
+from greenroom.memory.settings import DiarySettings, DiaryTier
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.history import groups
 from greenroom.search import Embedder
@@ -34,7 +34,7 @@ _CHATS_REMEMBERED = 1_024
 
 def tier_of(play: Play) -> str:
     """The subscription tier of the chat's owner."""
-    return OWNER_TIER
+    return play.tier
 
 
 @dataclass(slots=True)

@@ -1,6 +1,7 @@
 """What the player has said about recall: pinned messages, barred ones, and notes of their own."""
 
 from collections.abc import Collection as Ids
+from collections.abc import Iterable
 
 from pydantic import BaseModel, Field
 
@@ -8,13 +9,19 @@ from greenroom.slots.module import Collection
 from greenroom.slots.play import Play
 from greenroom.store.path import KeptPath
 from greenroom.transcript.corrections import Correction, Item
+from greenroom.transcript.messages import Message
 
 COLLECTION = "memories"
 
 
 def memories(path: KeptPath, corrections: dict[str, Correction], ids: Ids[str]) -> list[Item]:
     """Those of the ids that are on this path: messages in order, then the player's own."""
-    found = path.by_ids(ids).values() if ids else ()
+    return as_items(path.by_ids(ids).values() if ids else (), corrections, ids)
+
+
+def as_items(
+    found: Iterable[Message], corrections: dict[str, Correction], ids: Ids[str]
+) -> list[Item]:
     items: list[Item] = [
         {"id": m.id, "text": m.text, "speaker": m.name, "time": m.created, "position": m.position}
         for m in sorted(found, key=lambda message: message.position)

@@ -10,6 +10,7 @@ from greenroom.memory.recall.chat_index import ChatIndex
 from greenroom.memory.recall.indexes import Indexes
 from greenroom.search import Query, QueryVectors
 from greenroom.slots.play import Play
+from greenroom.store import messages
 from greenroom.store.path import KeptPath
 from greenroom.transcript.corrections import Item
 
@@ -58,8 +59,9 @@ async def find(
         corrections = path.corrections(pins.COLLECTION)
         barred = sum(correction.deleted for correction in corrections.values())
         hits = index.messages.search(query, vectors, limit + barred, before)
-        # Text comes from the store, so nothing that has left the path can be returned.
-        items = pins.memories(path, corrections, [hit.id for hit in hits])
+        # The index was checked in this very transaction, so its hits are on the path.
+        texts = messages.by_ids(path.db, play.chat.id, [hit.id for hit in hits])
+        items = pins.as_items(texts.values(), corrections, ())
         found = Found(_paired(hits, items), [], vectors is not None)
         if diary and (hits := index.diary(path).search(query, vectors, _DIARY_HITS, before)):
             own = path.corrections(entries.COLLECTION)

@@ -70,7 +70,9 @@ class RemoteMemory(Memory):
         room = int((allowance - FRAME_TOKENS) / turn.budget.scale) - len(_HEADING)
         shown = shorten(text, room)
         if shown != text:
-            turn.warnings.append("The recalled memory was cut to fit. Raise memory's `share`.")
+            turn.warnings.append(
+                "The recalled memory was cut to fit. Raise memory's `share` and `most_tokens`."
+            )
         turn.reports[self.name]["characters"] = len(shown)
         if shown:
             covers = (0, turn.play.tip.position if turn.play.tip else 0)

@@ -55,7 +55,7 @@ def _ingest(path: KeptPath, play: Play, messages: list[Message]) -> Event:
     if reply:
         [details] = path.details([reply])
         # After an edit, these would bring back the text that the player took out.
-        if not details.raw or raw_is_current(reply, details.raw):
+        if not details.raw or raw_is_current(reply.text, details.raw):
             raw, reasoning = details.raw, details.reasoning
     return {
         **envelope("ingest", play),

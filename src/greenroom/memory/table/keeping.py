@@ -29,10 +29,7 @@ from greenroom.transcript.corrections import Item
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Record, running
 
-UNSAVED_MESSAGES = 64
-"""How far back a turn looks for edits that catch-up has not applied."""
-_SAVE_EVERY_MESSAGES = 8
-_PAGE = 1_000
+_SAVE_EVERY_MESSAGES = 16
 _TOKENS_A_ROUND = 500
 _REPAIR_TOKENS = 3_000
 _TABLE_TOKENS = 1_500
@@ -69,7 +66,7 @@ class TableKeeper:
         self._settings = settings
 
     async def next_job(self, play: Play) -> Job | None:
-        standing = await play.read(self._read)
+        standing = await play.read(lambda path: self._read(path, play))
         last = play.tip.position if play.tip else 0
         key = f"{standing.saved_through}:{standing.table.read_through}:{play.chat.edits}"
         if standing.stale:
@@ -86,13 +83,13 @@ class TableKeeper:
     async def backlog(self, play: Play) -> Quote:
         if self._settings.writer != "helper":
             return Quote()
-        standing = await play.read(self._read)
+        standing = await play.read(lambda path: self._read(path, play))
         rounds = max(play.chat.backlog_through - standing.table.read_through, 0) // 2
         calls = rounds // self._settings.every_rounds
         return Quote(calls, rounds * _TOKENS_A_ROUND + calls * _TABLE_TOKENS if calls else 0)
 
-    def _read(self, path: KeptPath) -> Standing:
-        return read_table(path, self._settings, _PAGE, newest=False)
+    def _read(self, path: KeptPath, play: Play) -> Standing:
+        return read_table(path, play, self._settings, paged=True)
 
     async def _unread(self, play: Play, standing: Standing) -> list[Message]:
         """A running record cannot go back, so a backlog is passed over unless it is confirmed."""
@@ -122,7 +119,7 @@ class TableKeeper:
             standing.items(),
             "\n".join(lines),
             (unread[0].position, end.position),
-            f"{stamp(end)}h",
+            f"{stamp(end.position, end.id)}h",
             lines=lines,
             language=play.language(unread),
         )
@@ -212,7 +209,7 @@ class TableKeeper:
         """Replaces the table by version. After a conflict it reads and applies once more."""
 
         def draft(path: KeptPath) -> Record | None:
-            now = self._read(path)
+            now = self._read(path, play)
             table = change(now) if change else None if now.stale else now.table
             anchors = now.pending or path.recent(limit=1, last=now.saved_through)
             if table is None or not anchors:
@@ -242,9 +239,7 @@ class TableRows(Collection):
         self._settings = settings
 
     async def items(self, play: Play) -> list[Item]:
-        standing = await play.read(
-            lambda path: read_table(path, self._settings, UNSAVED_MESSAGES, newest=True)
-        )
+        standing = await play.read(lambda path: read_table(path, play, self._settings))
         return sorted(standing.items(), key=lambda item: item["id"])
 
     def check(self, fields: Item) -> None:
