@@ -62,9 +62,10 @@ def _scene(scene: Item) -> str:
 
 def _scored(view: View, wanted: set[str]) -> Iterator[tuple[float, str, str]]:
     present = view.scene["present"]
+    owed = {item["text"] for item in view.open_commitments}
     for items, describe, base in (
         (view.open_commitments, _commitment, _OWED),
-        (view.facts, _fact, 0),
+        ([fact for fact in view.facts if fact["text"] not in owed], _fact, 0),
         (view.relationships, _relationship, 1),
     ):
         for number, item in enumerate(items, 1):

@@ -41,7 +41,7 @@ def cues(line: Line, others: Sequence[str], owed: Iterable[str]) -> Iterator[Cue
         if kind == "exit":
             yield from (Cue(kind, line, name) for name in _subjects(text[: match.start()], others))
         elif kind == "kept":
-            about = set() if promises else terms(text)
+            about = set() if promises else terms(text) - terms(" ".join(others))
             yield from (Cue(kind, line, what) for what in owed if terms(what) & about)
         else:
             found = match.groupdict().get("found") or ""

@@ -43,6 +43,7 @@ _SPEECH_TAG = regex.compile(
     r"(?P<name>\p{Lu}\p{Ll}+) (?:says|said|asks|replies|mutters|whispers|growls|calls|shouts)\b"
     r"|(?:says|said) (?P<name>\p{Lu}\p{Ll}+)"
 )
+_ABOUT_THE_LISTENER = ("You ", "You'", "You’")
 _PRONOUNS = ("He", "She", "It", "You", "They")
 
 
@@ -121,6 +122,7 @@ class _Reader:
         has_cues = self._material.language in _choices()["secret"].least
         for index, line in enumerate(self._lines):
             telling = len(words(line.text)) >= _FEWEST_WORDS_WITHOUT_A_CUE
+            telling &= not line.text.startswith(_ABOUT_THE_LISTENER)
             if line.spoken is not False and telling and not has_mark(line, "unreal"):
                 yield index, Cue("secret", line)
                 if not has_cues:
@@ -143,7 +145,10 @@ class _Reader:
         ]
         request = replace(request, messages=(*examples, *request.messages), top_logprobs=10)
         language = "Chinese" if detect_language(line.text) == "zh" else "English"
-        return await self._helper.judge(QUESTION, request, choice.share) >= choice.least[language]
+        least = choice.least[language]
+        if line.spoken is False:
+            least = choice.least.get("narrated", least)
+        return await self._helper.judge(QUESTION, request, choice.share) >= least
 
     def _record(self, cue: Cue, speaker: str) -> None:
         draft, line, evidence = self.draft, cue.line, cue.line.evidence
