@@ -187,6 +187,19 @@ async def test_a_useless_repair_brings_back_no_deleted_text(chat, model, setting
     assert "zqkey" not in everything_stored(settings)
 
 
+@pytest.mark.parametrize("answer", [proposal("update", 0, name="Lia"), proposal("delete", 1)])
+async def test_a_repair_changes_nothing_that_the_edit_was_not_about(chat, model, answer):
+    old = await play(chat, model, "Key?", gains("key"))
+    await play(chat, model, "Lamp?", gains("lamp"))
+    await chat.wait()
+
+    await chat.edit(old.message.id, "Lia hands over the ring.")
+    model.expect("table_repair", answer)
+    await chat.wait()
+
+    assert await things(chat) == [None, "lamp"]
+
+
 async def test_fixing_a_typo_keeps_the_rows(chat, model):
     old = await play(chat, model, "Key?", gains("key"))
     await play(chat, model, "Lamp?", gains("lamp"))

@@ -1,6 +1,6 @@
 """Keeping the table's record up with the chat, and letting the player correct it."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence, Set
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -143,10 +143,10 @@ class TableKeeper:
             play,
             REPAIR_TABLE,
             standing.items(table),
-            f"{added}\n{play.card.speaker}, {play.persona.name}",
+            added,
             (changes[0].position, changes[-1].position),
             f"{changes[-1].position:07}-r{play.chat.edits}",
-            banned=removed - words(added),
+            removed=removed - words(added),
             changes=texts,
         )
 
@@ -167,15 +167,16 @@ class TableKeeper:
         evidence: str,
         source: Span,
         name: str,
-        banned: set[int] | None = None,
+        removed: Set[int] = frozenset(),
         **values: Any,
     ) -> list[Edit]:
-        """Only edits that the evidence or the table itself bears out are kept."""
+        """Keeps only edits that are about the evidence, in words that it or the table has."""
         sheets = self._settings.sheets
         room = reading_room(4 * _TABLE_TOKENS, await play.helper.window()) // 4
         shown, view = render(within(items, room, estimate_tokens), sheets)
         answer = await play.helper.run(task, layout=layout(sheets), table=shown, **values)
-        known = words(f"{evidence}\n{shown}")
+        names = words(f"{play.card.speaker}, {play.persona.name}")
+        known = words(f"{evidence}\n{shown}") | names
         calls = [
             Call(
                 edit.action,
@@ -185,9 +186,17 @@ class TableKeeper:
             )
             for edit in answer.edits
             if (edit.action == "insert" or edit.row is not None)
-            and all(_is_sound(cell.text, known, banned or set()) for cell in edit.cells)
+            and all(_is_sound(cell.text, known, removed) for cell in edit.cells)
         ]
-        return resolve(calls, sheets, view, source, name)[0]
+        # The two names are in every passage, so they tie no edit to this one.
+        topic = (words(evidence) - names) | removed
+        rows = {item["id"]: item["cells"].values() for item in items}
+
+        def is_on_topic(edit: Edit) -> bool:
+            new = (cell.text for cell in (edit.cells or {}).values())
+            return not topic.isdisjoint(words(". ".join([*rows.get(edit.row, ()), *new])))
+
+        return list(filter(is_on_topic, resolve(calls, sheets, view, source, name)[0]))
 
     async def _commit_answer(
         self,
@@ -223,8 +232,8 @@ class TableKeeper:
                 return
 
 
-def _is_sound(text: str, known: set[int], banned: set[int]) -> bool:
-    return not text or (is_supported(text, known, known) and not words(text) & banned)
+def _is_sound(text: str, known: set[int], removed: Set[int]) -> bool:
+    return not text or (is_supported(text, known, known) and not words(text) & removed)
 
 
 class RowFields(BaseModel):
