@@ -112,6 +112,7 @@ async def test_what_rested_on_a_removed_message_goes_whatever_the_model_says(cha
     await chat.wait()
 
     assert (await noted(chat, "commitments"), await noted(chat, "facts")) == ([], [FACT["text"]])
+    assert ("return the key" in model.prompts(REPAIR)[0]) == (how == "delete")
 
 
 async def test_the_repair_may_drop_what_rested_on_the_old_text_from_afar(chat, model):

@@ -122,7 +122,7 @@ def test_bad_settings_are_refused(bad):
 
 
 async def test_more_new_text_than_one_call_holds_is_all_read_in_order(room, model):
-    chat = await directed(room, model, context_tokens=500, max_experts=0)
+    chat = await directed(room, model, context_tokens=500, wake_every=3)
     for number in range(6):
         await play(chat, model, f"mark{number} " + "word " * 60, "reply " * 20)
 
@@ -130,7 +130,7 @@ async def test_more_new_text_than_one_call_holds_is_all_read_in_order(room, mode
 
     read = "".join(model.prompts(UPDATE))
     assert [read.count(f"mark{number}") for number in range(6)] == [1] * 6
-    assert len(model.prompts(UPDATE)) > 1
+    assert len(model.prompts(UPDATE)) > len(model.prompts(PLAN)) == 1
 
 
 DROP = changes(obsolete=[{"quote": "The wind rises.", "id": "c1"}])

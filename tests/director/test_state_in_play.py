@@ -6,6 +6,7 @@ import pytest
 
 from greenroom.errors import InvalidInput
 from greenroom.slots.module import Module
+from greenroom.worldbook.book import Book, Entry
 from tests.conftest import LIA
 from tests.director.scenes import (
     OWED,
@@ -277,3 +278,16 @@ async def test_the_player_can_strike_out_the_directors_note(room, model):
     await chat.derived("direction").delete(note["id"])
 
     assert "camera" not in await next_tail(chat, model)
+
+
+async def test_in_the_default_scenario_lore_can_wait_for_a_place(room, model, lia):
+    entry = {"constant": True, "content": "Bats sleep here.", "when": {"places": ["belfry"]}}
+    book = await room.worldbooks.create(Book(name="Tower", entries=[Entry(uid=0, **entry)]))
+    chat = await room.start_chat(lia, scenario="agentic-worldbook", worldbooks=[book.id])
+    model.expect(PLAN, plan())
+
+    await turn(chat, model, "We go up.", scene=[{"quote": "We go up.", "place": "the belfry"}])
+    result = await play(chat, model, "Well?", "Hm.")
+
+    assert ["Bats sleep" in prompt for prompt in model.prompts("act")] == [False, True]
+    assert [call.purpose for call in result.receipt.calls] == ["act"]

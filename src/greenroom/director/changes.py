@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -105,9 +105,10 @@ async def update(
     lost: Sequence[Entry] = (),
 ) -> tuple[State, list[str]]:
     """The whole candidate, and notes on what was set aside."""
-    names = handles(view)
-    ids = {handle: id_ for id_, handle in names.items()}
-    locate = _Locator(material.passages)
+    ids = {handle: id_ for id_, handle in handles(view).items()}
+    texts = fit([passage.text for passage in material.passages], material.tokens * 2 // 3)
+    read = [replace(p, text=text) for p, text in zip(material.passages, texts, strict=True)]
+    material, locate = replace(material, passages=read), _Locator(read)
     directing = bool(advice or view.active_steering) and not material.repairing
 
     def merged(changes: Changes) -> tuple[State, list[str]]:
@@ -129,31 +130,36 @@ async def update(
     def check(changes: Changes) -> None:
         merged(changes)
 
-    tokens = material.tokens
+    task = REPAIR if material.repairing else UPDATE
+    return merged(await helper.run(task, check=check, **_values(material, view, advice, lost)))
+
+
+def _values(
+    material: Material, view: View, advice: Sequence[str], lost: Sequence[Entry]
+) -> dict[str, Any]:
+    """For the prompt. The rest shares what the new text leaves of the budget."""
+    names, new = handles(view), material.labelled()
+    tokens = material.tokens - sum(map(estimate_tokens, new))
     steering = [f"[{names[s['id']]}] The player asks: {s['text']}" for s in view.active_steering]
-    new = fit(material.labelled(), tokens * 2 // 3)
-    tokens -= sum(map(estimate_tokens, new))
-    extras = [fit(texts, tokens // 4) for texts in (steering, advice, material.removed)]
-    lost_texts = fit([f"- {entry.text}" for entry in lost], tokens // 8)
+    parts = {
+        "steering": fit(steering, tokens // 6),
+        "advice": fit(advice, tokens // 3),
+        "removed": fit(material.removed, tokens // 4),
+        "lost": fit([f"- {entry.text}" for entry in lost], tokens // 8),
+    }
     card = clip(material.card, min(_CARD_TOKENS, tokens // 8))
-    tokens -= sum(estimate_tokens("".join(texts)) for texts in (*extras, lost_texts, card))
-    about = "\n".join([material.new_text, *material.removed])
-    changes = await helper.run(
-        REPAIR if material.repairing else UPDATE,
-        check=check,
-        player=material.player,
-        character=material.character,
-        language=material.language,
-        card=card,
-        state=brief(view, about, min(tokens, material.tokens // 4), with_handles=True).text,
-        steering=extras[0],
-        advice=extras[1],
-        removed=extras[2],
-        lost=lost_texts,
-        repairing=material.repairing,
-        new=new,
-    )
-    return merged(changes)
+    tokens -= sum(estimate_tokens("".join(texts)) for texts in (*parts.values(), card))
+    about = "\n".join([material.new_text, *parts["removed"]])
+    return {
+        **parts,
+        "player": material.player,
+        "character": material.character,
+        "language": material.language,
+        "card": card,
+        "state": brief(view, about, min(tokens, material.tokens // 4), with_handles=True).text,
+        "repairing": material.repairing,
+        "new": new,
+    }
 
 
 class _Locator:

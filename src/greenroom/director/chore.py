@@ -69,7 +69,12 @@ class Directing:
         ids = [change.message for change in record.changes]
         edited = await play.read(lambda path: path.by_ids(ids))
         speakers = {id_: passage(message).speaker for id_, message in edited.items()}
-        damage = assess(reading.stored.state, record.changes, speakers)
+        gone = [change for change in record.changes if change.new is None]
+        hidden = await play.read(
+            lambda path: {c.message for c in gone if path.count(c.position, c.position)}
+        )
+        state = reading.stored.state
+        damage = await asyncio.to_thread(assess, state, record.changes, speakers, hidden)
         work = self._work(play, reading, lambda run: run.repair(damage))
         return Job(f"repair {record.id}", work, record.last, calls_model=damage.needs_model)
 

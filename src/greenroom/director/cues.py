@@ -11,6 +11,7 @@ from greenroom.director.state import MAX_NAME, MAX_TEXT
 from greenroom.director.text import Line, Passage, lines, terms
 from greenroom.models.tasks import prompt_file
 
+_MOST_CHARACTERS_SEARCHED = 12_000
 _MARKS = ("unreal", "undone", "unseen")
 
 
@@ -42,14 +43,21 @@ def cues(line: Line, others: Sequence[str], owed: Iterable[str]) -> Iterator[Cue
             yield from (Cue(kind, line, name) for name in _subjects(text[: match.start()], others))
         elif kind == "kept":
             about = set() if promises else terms(text) - terms(" ".join(others))
-            yield from (Cue(kind, line, what) for what in owed if terms(what) & about)
+            shared, what = max(((len(terms(o) & about), o) for o in owed), default=(0, ""))
+            if shared:
+                yield Cue(kind, line, what)
         else:
             found = match.groupdict().get("found") or ""
             yield Cue(kind, line, found.removesuffix("'s")[:MAX_NAME])
 
 
 def any_cue(passages: Iterable[Passage], others: Sequence[str], owed: Sequence[str]) -> bool:
-    return any(any(cues(line, others, owed)) for passage in passages for line in lines(passage))
+    """A text too long to search in a moment surely holds one."""
+    return any(
+        len(passage.text) > _MOST_CHARACTERS_SEARCHED
+        or any(any(cues(line, others, owed)) for line in lines(passage))
+        for passage in passages
+    )
 
 
 def has_mark(line: Line, mark: str) -> bool:

@@ -17,6 +17,7 @@ from greenroom.director.cues import Cue, cues, has_mark
 from greenroom.director.draft import Draft
 from greenroom.director.material import Material
 from greenroom.director.state import (
+    MAX_NAME,
     MAX_TEXT,
     CommitmentFields,
     Entry,
@@ -44,6 +45,7 @@ _SPEECH_TAG = regex.compile(
     r"|(?:says|said) (?P<name>\p{Lu}\p{Ll}+)"
 )
 _ABOUT_THE_LISTENER = ("You ", "You'", "You’")
+_LINES_BACK, _LINES_AHEAD = 12, 4
 _PRONOUNS = ("He", "She", "It", "You", "They")
 
 
@@ -198,21 +200,24 @@ class _Reader:
         line, player = self._lines[index], self._material.player
         if not line.spoken or line.passage.speaker == player:
             return line.passage.speaker
-        around = self._lines[max(index - 12, 0) : index + 4]
-        at = min(index, 12)
-        told = [
-            (n, o.text) for n, o in enumerate(around) if o.passage is line.passage and not o.spoken
-        ]
-        after = [text for n, text in told if n > at][:1]
-        for text in [*after, *(text for n, text in reversed(told) if n < at)]:
+        present: list[str] = [n for n in self.draft.view.scene["present"] if n != player]
+
+        def narration(span: list[Line]) -> list[str]:
+            return [o.text for o in span if o.passage is line.passage and not o.spoken]
+
+        def tagged(text: str) -> str | None:
             tag = _SPEECH_TAG.match(text)
-            if tag and tag["name"] not in (*_PRONOUNS, player):
-                known = (n for n in self.draft.view.scene["present"] if tag["name"] in n.split())
-                return next(known, tag["name"])[:60]
-            for name in self.draft.view.scene["present"]:
-                if text not in after and name != player and text.startswith(f"{name} "):
-                    return str(name)
-        return line.passage.speaker
+            if not tag or tag["name"] in (*_PRONOUNS, player):
+                return None
+            return next((n for n in present if tag["name"] in n.split()), tag["name"][:MAX_NAME])
+
+        def acting(text: str) -> str | None:
+            return next((name for name in present if text.startswith(f"{name} ")), None)
+
+        after = narration(self._lines[index : index + _LINES_AHEAD])[:1]
+        before = narration(self._lines[max(index - _LINES_BACK, 0) : index])[::-1]
+        named = [*map(tagged, after), *(tagged(text) or acting(text) for text in before)]
+        return next(filter(None, named), line.passage.speaker)
 
 
 def _attributed(line: Line, speaker: str) -> str:

@@ -1,6 +1,6 @@
 """After an edit or a delete: what code alone can take out of the state, and what is left to ask."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from greenroom.director.cues import any_cue
@@ -25,22 +25,32 @@ class Damage:
     state: State
     """Without all that rested on the old text."""
     lost: list[Entry]
+    """Those that went with a message which is still there, and so may be noted again."""
     removed: list[str]
     added: list[Passage]
     """The sentences that differ, and of those only."""
     needs_model: bool
 
 
-def assess(state: State, changes: Sequence[Change], speakers: Mapping[str, str]) -> Damage:
-    """`speakers` is by message id."""
+def assess(
+    state: State,
+    changes: Sequence[Change],
+    speakers: Mapping[str, str],
+    hidden: Collection[str] = (),
+) -> Damage:
+    """Both are by message id. A hidden message reaches no model, not even as old text."""
     edits = {change.message: _Edit(change, speakers.get(change.message, "")) for change in changes}
     sound = _without(state, edits)
     kept = {entry.id for entry in sound.entries()}
     noted = words(_wording(sound))
     return Damage(
         state=sound,
-        lost=[entry for entry in state.entries() if entry.id not in kept],
-        removed=[edit.removed for edit in edits.values() if edit.removed],
+        lost=[
+            entry
+            for entry in state.entries()
+            if entry.id not in kept and entry.evidence and entry.evidence.message in speakers
+        ],
+        removed=[edit.removed for id_, edit in edits.items() if edit.removed and id_ not in hidden],
         added=[edit.added for edit in edits.values() if edit.added.text],
         needs_model=sound != state or not all(edit.is_harmless(noted) for edit in edits.values()),
     )

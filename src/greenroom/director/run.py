@@ -75,6 +75,7 @@ class DirectorRun:
             state=state,
             run=self._run(wake.reason, heard),
             unplanned_turns=(before.unplanned_turns + count_turns(unread)) * (wake.reason == "cue"),
+            stopped_short=not seeding and len(unread) < len(wake.unread),
             steering_seen=tuple(item["id"] for item in view.active_steering),
             awaits_summary=waits and self._summary is not None,
         )

@@ -17,7 +17,7 @@ from greenroom.transcript.records import Record, running
 
 KIND = "director"
 
-Reason = Literal["first turn", "schedule", "steering", "cue", "seed", "summary", "repair"]
+Reason = Literal["first turn", "schedule", "steering", "cue", "rest", "seed", "summary", "repair"]
 
 _MOST_DAMAGED_RECORDS_PASSED = 3
 
@@ -38,6 +38,8 @@ class Stored(Value):
     state: State
     run: Run | None = None
     unplanned_turns: int = 0
+    stopped_short: bool = False
+    """More was new than one call holds, so the rest is due at once."""
     steering_seen: tuple[str, ...] = ()
     awaits_summary: bool = False
     """It was seeded from recent messages alone, since there was no summary yet."""

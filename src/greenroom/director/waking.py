@@ -51,6 +51,8 @@ def due(
         return Wake("first turn", unread) if turns else None
     if any(s["id"] not in reading.stored.steering_seen for s in reading.view.active_steering):
         return Wake("steering", unread)
+    if turns and reading.stored.stopped_short:
+        return Wake("rest", unread)
     if turns and turns + reading.stored.unplanned_turns >= settings.wake_every:
         return Wake("schedule", unread)
     others = [name for name in reading.view.scene["present"] if name != player]
