@@ -1,0 +1,62 @@
+"""Whether an overlap shows that a history is a stored chat's. In doubt, it does not."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from greenroom.engine.front_ends.aligning import Alignment, Pair
+from greenroom.engine.front_ends.lines import Line
+from greenroom.transcript.messages import Message
+
+_TELLING_BYTES = 60
+_TELLING_LINES = 3
+
+
+def is_convincing(
+    lines: Sequence[Line], found: Alignment, newest: Sequence[Message], *, branches_at_once: bool
+) -> bool:
+    """`newest` is the end of the kept path. `branches_at_once`: they share no kept reply."""
+    exact = [p for p in found.pairs if p.fit in ("same", "trimmed") and not _is_greeting(p.message)]
+    if not exact:
+        return False
+    from_start = starts_at_root(found)
+    players = [message for message in newest if message.role == "user"]
+    barely_begun = len(players) <= 1 and newest[0].parent is None
+    replies = [pair for pair in exact if pair.message.role == "assistant"]
+    if from_start and branches_at_once and not barely_begun:
+        return False  # Many chats open with the same greeting and the same first words.
+    against = found.strange + sum(pair.fit == "rewritten" for pair in found.pairs[:-1])
+    distinct = len({lines[pair.at].digest for pair in exact})
+    if distinct < against:
+        return False
+    at_end = ends_at_leaf(found, newest)
+    size = sum(len(lines[pair.at].text.encode()) for pair in exact)
+    if not replies:
+        if from_start:
+            return not against and (barely_begun or distinct > 1 or not branches_at_once)
+        return at_end and not against and size >= _TELLING_BYTES
+    if any(one.at + 1 == other.at for one, other in pairwise(exact)):
+        return from_start or at_end or size >= _TELLING_BYTES or distinct >= _TELLING_LINES
+    return size >= _TELLING_BYTES or (at_end and not against)
+
+
+def starts_at_root(found: Alignment) -> bool:
+    return bool(found.pairs) and found.pairs[0].at == 0 and found.pairs[0].message.parent is None
+
+
+def ends_at_leaf(found: Alignment, newest: Sequence[Message]) -> bool:
+    """The history goes on from where the chat stands, or swipes its last reply."""
+    last, leaf = found.pairs[-1].message, newest[-1]
+    return leaf.parent in (last.id, last.parent)
+
+
+def shares_a_reply(pairs: Sequence[Pair], kept_through: int) -> bool:
+    return any(
+        pair.message.role == "assistant"
+        and pair.message.position <= kept_through
+        and not _is_greeting(pair.message)
+        for pair in pairs
+    )
+
+
+def _is_greeting(message: Message) -> bool:
+    return message.role == "assistant" and message.parent is None

@@ -1,0 +1,5 @@
+"""The OpenAI-compatible endpoint."""
+
+from greenroom.server.openai.routes import router
+
+__all__ = ["router"]
