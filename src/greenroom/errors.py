@@ -34,6 +34,12 @@ class NotFound(GreenroomError):
     code = "not_found"
 
 
+class Forbidden(GreenroomError):
+    """It exists, but is not this user's to read or change."""
+
+    code = "forbidden"
+
+
 class Conflict(GreenroomError):
     """Something else changed first."""
 
@@ -51,7 +57,13 @@ class Rejected(GreenroomError):
 
 
 class CapReached(GreenroomError):
+    """A limit on rate or on tokens."""
+
     code = "cap_reached"
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 # Whoever runs Greenroom must act.
@@ -61,6 +73,10 @@ class SetupError(GreenroomError):
     """A setting, a missing package or a failed download."""
 
     code = "setup"
+
+
+class ShuttingDown(SetupError):
+    code = "shutting_down"
 
 
 class StoreError(GreenroomError):

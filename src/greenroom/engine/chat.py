@@ -1,6 +1,7 @@
 """One chat, as its player uses it."""
 
 import asyncio
+import dataclasses
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -164,7 +165,7 @@ class Chat:
 
         def read(db: sa.Connection, chat: ChatRow) -> list[tuple[Message, Details]]:
             page = self._page(db, limit, before, after)
-            return list(zip(page, messages.details(db, chat.id, page), strict=True))
+            return list(zip(page, self._details(db, chat, page), strict=True))
 
         return await self._read(read)
 
@@ -173,7 +174,7 @@ class Chat:
 
         def read(db: sa.Connection, chat: ChatRow) -> tuple[Message, Details]:
             found = messages.get(db, chat.id, message)
-            return found, messages.details(db, chat.id, [found])[0]
+            return found, self._details(db, chat, [found])[0]
 
         return await self._read(read)
 
@@ -280,7 +281,8 @@ class Chat:
         return unused_books(await self.play(), self._services.scenarios)
 
     async def export(self, format: ChatFormat = "jsonl") -> ExportedFile:
-        return await self._store.read(export_chat, self._owner, self.id, format)
+        borrowed = (await self.play()).borrowed
+        return await self._store.read(export_chat, self._owner, self.id, format, borrowed)
 
     async def delete(self) -> None:
         await self._door.finish(self.id, stop=True)
@@ -305,6 +307,8 @@ class Chat:
         def read(db: sa.Connection, chat: ChatRow) -> Receipt:
             if (wanted := turn or chat.turn_id) is None:
                 raise NotFound("This chat has no receipt yet. Play a turn first.")
+            if text:
+                self._services.play(db, chat, None, []).check_author("The prompt's text")
             return receipts.read(db, chat.id, wanted, text=text)
 
         return await self._read(read)
@@ -315,7 +319,9 @@ class Chat:
 
     async def lore(self, text: str = "", *, entry: EntryId | None = None) -> LoreReport:
         """What would fire if the player sent `text` now, and why; and why `entry` would not."""
-        return await preview_lore(self._services, await self.play(), text, entry)
+        play = await self.play()
+        play.check_author("The lore")
+        return await preview_lore(self._services, play, text, entry)
 
     async def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
         """Searches all that was kept, as a turn does. Single messages, best first."""
@@ -331,6 +337,7 @@ class Chat:
     async def author_view(self) -> dict[str, Any]:
         """All of a story's world and narrative, secrets included."""
         play = await self.play()
+        play.check_author("The author's view")
         return await self._services.module(play, StoryMode).author_view(play)
 
     async def state(self) -> dict[str, Any]:
@@ -370,7 +377,7 @@ class Chat:
 
     async def background(self) -> Background:
         failures = await self._read(lambda db, chat: chat.failures)
-        return Background(self._catch_up.working_on(self.id), failures)
+        return Background(await self._catch_up.at_work(self.id), failures)
 
     async def backfill(self) -> Backfill:
         """A quote for catching up on an imported past."""
@@ -414,6 +421,12 @@ class Chat:
         if after is None:
             return messages.newest(db, self.id, limit, last=last)
         return messages.oldest(db, self.id, limit, position(after) + 1, last)
+
+    def _details(self, db: sa.Connection, chat: ChatRow, page: list[Message]) -> list[Details]:
+        found = messages.details(db, chat.id, page)
+        if self._services.play(db, chat, None, []).borrowed:
+            return [dataclasses.replace(details, raw="") for details in found]
+        return found
 
     async def _read(self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
         return await self._store.read(lambda db: query(db, chats.get(db, self._owner, self.id)))

@@ -63,14 +63,16 @@ def export_story(story: Story) -> ExportedFile:
     return _file(story.name, "json", write_story(story))
 
 
-def export_chat(db: sa.Connection, owner: str, chat_id: str, format: ChatFormat) -> ExportedFile:
+def export_chat(
+    db: sa.Connection, owner: str, chat_id: str, format: ChatFormat, borrowed: bool
+) -> ExportedFile:
     chat = chats.get(db, owner, chat_id)
     places = messages.with_swipes(db, chat.id)
     if format == "md":
         return _file(chat.title, format, b"".join(write_chat_markdown(places, title=chat.title)))
     settings = ChatSettings.model_validate(chat.settings)
     header = chats.header(db, chat.id) or {}
-    variables = records.latest(db, chat.id, VARIABLES, messages.END)
+    variables = None if borrowed else records.latest(db, chat.id, VARIABLES, messages.END)
     lines = write_chat_jsonl(
         places,
         character_name=chat.character_name,

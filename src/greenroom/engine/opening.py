@@ -32,6 +32,8 @@ class Brief:
     samplers: Samplers
     reply_tokens: int | None = None
     stop: tuple[str, ...] = ()
+    prefill: str = ""
+    """Words that the reply goes on from, for a model that can. They are not stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,8 @@ class Order:
     external_id: str | None = None
     """The caller's own id for the player's message."""
     brief: Brief | None = None
+    unprompted: bool = False
+    """Adds a reply after the last one, as the next speaker in a group does."""
 
     @property
     def digest(self) -> str:
@@ -156,6 +160,8 @@ def _place(
             return order.kind, _reword(db, chat, messages.get(db, chat.id, order.message), new)
         return "send", _unanswered(db, chat, leaf, text) or tree.add(db, chat, leaf, new)
     if leaf is not None and leaf.role == "assistant":
+        if order.unprompted:
+            return "regenerate", leaf
         if order.kind == "continue" and leaf.hidden:
             raise InvalidInput("The last reply is hidden. Show it again before continuing it.")
         return order.kind, messages.find(db, chat.id, leaf.parent)

@@ -114,7 +114,8 @@ def describe_prompt(
         prefill=prefill,
         name_speakers=turn.play.settings.name_speakers,
     )
-    return sources, texts
+    # Neither the player nor the author may read the whole of such a prompt.
+    return sources, [] if turn.play.borrowed else texts
 
 
 def stored_form(receipt: Receipt, sources: Sources, choices: Sequence[Choice]) -> dict[str, Any]:

@@ -54,7 +54,7 @@ class ChatSetup:
         )
         chats.create(db, chat)
         if story_id is not None:
-            give_story(db, chat, story_id, self.stories.read(db, item))
+            give_story(db, chat, story_id, self.stories.read_for_play(db, item))
         self._ensure_story(db, chat)
         self._greet(db, chat)
         return chat
@@ -74,6 +74,8 @@ class ChatSetup:
     ) -> ChatRow:
         chat = chats.get(db, self.owner, chat_id, lock=True)
         before, chosen = chat.settings, dict(chosen)
+        # What was borrowed lingers in variables and records after it has been taken away.
+        chats.update(db, chat, borrowed=self.services.play(db, chat, None, []).borrowed)
         if "character" in chosen:
             character = self.library.characters.find(db, chosen.pop("character"))
             chats.update(db, chat, character_id=character.id, character_name=character.name)

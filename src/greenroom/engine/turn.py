@@ -136,7 +136,7 @@ class _Performance:
     def _request(
         self, turn: Turn, info: ModelInfo, prefill: bool, hidden_tags: tuple[str, ...]
     ) -> Request:
-        play, own = self._play, self._play.settings
+        play, own, brief = self._play, self._play.settings, self._run.order.brief
         so_far = turn.continuing.text if turn.continuing else ""
         if turn.kind == "impersonate":
             self._speech = Speech(play.persona.name, play.card.speaker)
@@ -155,8 +155,8 @@ class _Performance:
             messages=prompt.messages,
             max_tokens=turn.budget.reply,
             samplers=own.samplers.over(play.preset.samplers.over(info.samplers)),
-            stop=(*(brief.stop if (brief := self._run.order.brief) else ()), *self._speech.stop),
-            prefill=so_far if prefill else "",
+            stop=(*(brief.stop if brief else ()), *self._speech.stop),
+            prefill=so_far if prefill else brief.prefill if brief else "",
             cache_key=play.chat.id,
             hidden_tags=hidden_tags,
         )
@@ -184,6 +184,8 @@ class _Performance:
             raise BadModelOutput(f"{completion.model} wrote no reply. Regenerate to try again.")
 
     def _show(self, delta: Delta) -> None:
+        if delta.reasoning and self._play.borrowed:  # Reasoning often recites the prompt.
+            delta = Delta(text=delta.text, restart=delta.restart)
         if not self._gated and (delta.text or delta.reasoning or delta.restart):
             self._run.publish(delta)
 
@@ -198,7 +200,7 @@ class _Performance:
         """The text, reasoning and raw output that may be stored. A gate sees only the text."""
         speech = self._speech
         if not self._gated:
-            return speech.text, speech.reasoning, speech.raw
+            return speech.text, "" if self._play.borrowed else speech.reasoning, speech.raw
         return self._gated_text, "", speech.raw if self._gated_text == speech.text else ""
 
     async def _until_done_or_stopped(self, speaking: "asyncio.Task[None]") -> None:

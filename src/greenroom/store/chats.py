@@ -45,6 +45,8 @@ class ChatRow:
     """Background work that failed on its last try, with the reason."""
     calibration: dict[str, Any] = field(default_factory=dict)
     """What the last model taught us about counting this chat's tokens."""
+    borrowed: bool = False
+    """It has used content that another user shared. See `Play.borrowed`."""
     forked_from: str | None = None
     digest: str | None = None
     created: float = field(default_factory=time.time)

@@ -113,6 +113,7 @@ chats = _table(
     _required("backfill_confirmed", sa.Boolean),
     _required("failures", sa.JSON),
     _required("calibration", sa.JSON),
+    _required("borrowed", sa.Boolean),
     sa.Column("forked_from", Text),
     sa.Column("digest", Text),
     _required("created", sa.Double),

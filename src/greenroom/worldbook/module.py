@@ -57,10 +57,11 @@ class Worldbook(Module):
         fired = [entry for entry in activation.fired if entry.text.strip() not in theirs]
         _place(turn, fired, authored=settings.placement == "authored")
         turn.macros.variables.update(activation.variables)
-        turn.warnings += activation.warnings
-        turn.reports[self.name] = report(activation, scan.budget).model_dump(
-            exclude={"warnings", "asked"}
-        )
+        told = report(activation, scan.budget)
+        if turn.play.borrowed:
+            told = told.without_text()
+        turn.warnings += told.warnings
+        turn.reports[self.name] = told.model_dump(exclude={"warnings", "asked"})
         if turn.kind == "regenerate" or (turn.kind == "send" and activation.timers != timers):
             turn.remember(TIMERS, activation.timers.model_dump())
 

@@ -32,6 +32,17 @@ class LoreReport(BaseModel):
     asked: LoreLine | None = None
     """The entry that the question was about, fired or not."""
 
+    def without_text(self) -> "LoreReport":
+        """For a player of somebody else's lore: titles and keys would give it away."""
+        blank = {"title": "", "reason": ""}
+        return LoreReport(
+            fired=[line.model_copy(update=blank) for line in self.fired],
+            dropped=[line.model_copy(update=blank) for line in self.dropped],
+            more_dropped=self.more_dropped,
+            budget=self.budget,
+            warnings=["Some lore was left out. Its author can see why."] if self.warnings else [],
+        )
+
 
 def report(activation: Activation, budget: int) -> LoreReport:
     dropped = _lines(activation.dropped[:_MOST_DROPPED_LISTED])

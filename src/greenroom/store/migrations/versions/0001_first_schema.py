@@ -70,6 +70,7 @@ def upgrade() -> None:
         sa.Column("backfill_confirmed", sa.Boolean(), nullable=False),
         sa.Column("failures", sa.JSON(), nullable=False),
         sa.Column("calibration", sa.JSON(), nullable=False),
+        sa.Column("borrowed", sa.Boolean(), nullable=False),
         sa.Column("forked_from", sa.Text(), nullable=True),
         sa.Column("digest", sa.Text(), nullable=True),
         sa.Column("created", sa.Double(), nullable=False),
