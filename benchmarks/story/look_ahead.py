@@ -9,6 +9,7 @@ text, or with the two in turn. One reply in four changes the world, and two beat
 import asyncio
 import itertools
 import json
+from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -83,30 +84,34 @@ def slow_model():
     return model
 
 
-async def mean_wait(home, typing, look_ahead):
-    async with Greenroom(Settings(home=home), model=slow_model()) as room:
-        room.scenarios.add(Scenario("timed", [StoryMode(StorySettings(look_ahead=look_ahead))]))
-        chat = await room.start_chat(story="north-tower", scenario="timed")
-        waits = []
-        for text, typed in zip(ROUTE, itertools.cycle(typing)):
-            offered = {choice.text: choice.id for choice in await chat.choices()}
-            started = perf_counter()
-            if typed:
-                turn = chat.send(f"Right. {text}")
-            else:
-                turn = chat.choose(offered[text]) if text in offered else chat.send(text)
-            await anext(aiter(turn))
-            waits.append(perf_counter() - started)
-            assert not (await turn).receipt.warnings, (await turn).receipt.warnings
-            await asyncio.sleep(READING_SECONDS)
-        return mean(waits)
+async def mean_wait(room, typing, look_ahead):
+    room.scenarios.add(Scenario("timed", [StoryMode(StorySettings(look_ahead=look_ahead))]))
+    chat = await room.start_chat(story="north-tower", scenario="timed")
+    waits = []
+    for text, typed in zip(ROUTE, itertools.cycle(typing)):
+        offered = {choice.text: choice.id for choice in await chat.choices()}
+        started = perf_counter()
+        if typed:
+            turn = chat.send(f"Right. {text}")
+        else:
+            turn = chat.choose(offered[text]) if text in offered else chat.send(text)
+        parts = aiter(turn)
+        await anext(parts)
+        waits.append(perf_counter() - started)
+        warnings = (await turn).receipt.warnings
+        assert not warnings, warnings
+        await asyncio.sleep(READING_SECONDS)
+    return mean(waits)
 
 
 async def compare(folder):
     games = list(itertools.product(TYPES, (True, False)))
-    waits = await asyncio.gather(
-        *(mean_wait(folder / f"{n}-{on}", TYPES[n], on) for n, on in games)
-    )
+    async with AsyncExitStack() as stack:
+        plays = []
+        for name, on in games:
+            room = Greenroom(Settings(home=folder / f"{name}-{on}"), model=slow_model())
+            plays.append(mean_wait(await stack.enter_async_context(room), TYPES[name], on))
+        waits = await asyncio.gather(*plays)
     seconds = dict(zip(games, waits, strict=True))
     return {
         name: {

@@ -25,16 +25,12 @@ ROUTE = [
         "I unlock the north tower's door and push it open.",
     ),
     ("visited stair", "Up the stairs we go.", "I start up the spiral stair."),
-    ("visited nursery", None, "I open the small painted door."),
-    ("had music_box", "I pick up that little music box.", "I take the music box."),
-    ("knows song", None, "I mend the music box."),
-    ("flag study_open", None, "I sing Wren's song to the tall door."),
+    ("flag study_open", None, "I break the tall door's seal with forbidden magic."),
     ("visited study", None, "I open the tall door at the top."),
     ("did unveil", "I drag the cloth off the tall thing.", "I pull off the sailcloth."),
     ("knows way_out", None, "I ask Orrin about how he can get out."),
     ("did trade", None, "I step into the mirror and take Orrin's place."),
 ]
-BACK_TO_THE_STAIR = "I go to the spiral stair."
 
 
 async def play(room):
@@ -53,14 +49,9 @@ async def play(room):
         if own_words := bool(words) and words not in typed:
             typed.append(words)
             result = await chat.send(words)
-        elif option in offered or BACK_TO_THE_STAIR not in offered:
-            words = option
-            result = await (
-                chat.choose(offered[option]) if option in offered else chat.send(option)
-            )
         else:
-            words = BACK_TO_THE_STAIR
-            result = await chat.choose(offered[words])
+            words = option
+            result = await (chat.choose(offered[words]) if words in offered else chat.send(words))
         seen = await chat.author_view()
         understood += own_words and fact in seen["world"]["facts"]
         report = result.receipt.modules["story"]
@@ -86,7 +77,7 @@ async def play(room):
 
 def run(threads: int | None = None) -> dict:
     async def opened(home):
-        settings = Settings(home=Path(home), reply_tokens=110)
+        settings = Settings(home=Path(home), reply_tokens=90)
         async with Greenroom(
             settings, model=BuiltinModel(BuiltinSettings(threads=threads))
         ) as room:

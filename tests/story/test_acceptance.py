@@ -393,6 +393,30 @@ async def test_a_stopped_turn_keeps_its_roll_through_a_swipe_and_counts_once_pla
     assert (world["turn"], "did dig" in world["facts"]) == (2, True)
 
 
+async def test_a_player_who_stops_every_reply_loses_no_turn(game, model):
+    await stopped(game, model, lambda: game.send("I bribe the guard."))
+    for number in range(14):
+        await stopped(game, model, lambda number=number: game.send(f"Remark {number}"))
+
+    await game.send("At last")
+
+    world = (await game.author_view())["world"]
+    assert (world["turn"], "flag friend" in world["facts"]) == (16, True)
+    assert story_calls(model).count("story_intent") == 15
+
+
+async def test_turns_played_in_another_scenario_cost_nothing_on_the_way_back(game, model):
+    await pick(game, "shed")
+    await game.configure(scenario="direct")
+    await play(game, model, *["Hello", "Good evening."] * 8)
+    await game.configure(scenario="bare")
+
+    await pick(game, "key")
+
+    assert story_calls(model) == ["story_advance"]
+    assert ((seen := await view(game))["turn"], len(seen["inventory"])) == (2, 3)
+
+
 async def test_a_stopped_turn_counts_after_a_restart_too(settings, model):
     quiet_helpers(model)
     model.always("act", "Rain falls.")

@@ -76,7 +76,7 @@ def test_a_bundled_story_is_sound_long_and_has_several_endings(name):
         ("north_tower.toml", f"{TO_THE_MIRROR}" + ",wait" * 9, "dark"),
         (
             "north_tower.toml",
-            f"{FREE_ORRIN},ask orrin_tea,go stair,go nursery,do drawings,go study,wait,wait,"
+            f"{FREE_ORRIN},ask orrin_tea,go stair,go nursery,do drawings,go study,wait,wait,wait,"
             "ask voss_truth,go archive,do hang_key",
             "family",
         ),

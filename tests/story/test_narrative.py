@@ -16,6 +16,7 @@ from greenroom.story.steps import (
     rebranch,
     settle_event,
 )
+from greenroom.testing import ScriptedModel
 from tests.story.stage_kit import gate, helper_of, judgement, plan, story_calls
 
 STORY = gate()
@@ -136,6 +137,34 @@ async def test_an_objective_needs_a_sure_second_answer(model, yes, completed):
     )
 
     assert (result.status, result.completed) == ("settled", completed)
+
+
+@pytest.mark.parametrize(
+    ("reply", "yes", "quoted"),
+    [
+        (
+            "Rain drums. The guard slips. He falls hard. A dog barks.",
+            0.8,
+            "The guard slips. He falls hard",
+        ),
+        ("Rain drums. The guard slips. He falls hard.", 0.6, None),
+        ("One more drink and the guard will fall.", 0.8, None),
+        ("The guard falls. Then you wake up.", 0.8, None),
+        ("You wake up just as the guard falls.", 0.99, "You wake up just as the guard falls"),
+        ("Rain drums on the roof.", 0.99, None),
+    ],
+)
+async def test_for_a_small_model_code_finds_the_quote_and_a_hedge_needs_a_surer_yes(
+    reply, yes, quoted
+):
+    small = ScriptedModel(name="tiny-1b")
+    odds = {"Yes": math.log(yes), "No": math.log(1 - yes)}
+    small.always("story_confirm", Chunk("Yes", first_token_logprobs=odds))
+
+    result = await settle_event(STORY, dealt(STORY, 1), 1, Evidence({"m": reply}), helper_of(small))
+
+    proof = result.narrative.settled[0].done.get("fall")
+    assert (proof and proof.read({"m": reply})) == quoted
 
 
 async def test_an_objective_that_is_ruled_out_asks_for_a_rebranch_of_its_scope(model):

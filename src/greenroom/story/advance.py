@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from greenroom.errors import GreenroomError
+from greenroom.models.sizes import is_small
 from greenroom.models.tasks import Helper, Task, prompt_file
 from greenroom.story.briefing import outline
 from greenroom.story.content import Story
@@ -67,9 +68,14 @@ async def advance_world(story: Story, world: World, evidence: Evidence, helper: 
     now = Situation(story, world)
     stage = stage_of(story, world)
     foreground, diagnostics = world.foreground, []
+    schema = Account.model_json_schema()
+    if is_small(helper.model.name):
+        # It fills whatever room it is given, and each claim costs a question.
+        schema["properties"]["changes"]["maxItems"] = 1
     try:
         account = await helper.run(
             ADVANCE,
+            schema=schema,
             scene=outline(stage),
             topics=[a.topic for who in stage.present for a in who.answers if not a.heard],
             player=story.player_name,

@@ -34,19 +34,22 @@ def scene_text(stage: Stage, outcome: Outcome | None) -> str:
     """Answers are there only when the player talks freely, or a model would blurt them out."""
     talking = outcome is None or outcome.intent.verb in _TALKING
     asked = outcome is not None and outcome.intent.verb == "ask"
-    news = {note.text for note in outcome.surfacing} if outcome else set()
     return _lines(
         [
             outline(stage),
             stage.place.description,
             *(_person(person, talking, asked) for person in stage.present),
             _listed("Clocks", (f"{dial.name} {dial.ticks}/{dial.size}" for dial in stage.clocks)),
-            _bulleted(f"{stage.player} knows", (fact for fact in stage.known if fact not in news)),
         ]
     )
 
 
-def direction_text(stage: Stage, outcome: Outcome | None, beat: Beat | None) -> str:
+def known_text(stage: Stage, outcome: Outcome | None) -> str:
+    news = {note.text for note in outcome.surfacing} if outcome else set()
+    return _bulleted(f"{stage.player} knows", (fact for fact in stage.known if fact not in news))
+
+
+def outcome_text(stage: Stage, outcome: Outcome | None) -> str:
     player = stage.player
     news = [
         _NEWS[note.kind].format(player=player) + note.text
@@ -55,9 +58,11 @@ def direction_text(stage: Stage, outcome: Outcome | None, beat: Beat | None) -> 
     ]
     if stage.ending:
         return _ending(stage.ending, news)
-    lines = [*(_beat(beat) if beat else ())]
+    lines = []
     if stage.exits:
-        lines.append(f"{player} stays at this place. Invent no way out, and no clue to a secret.")
+        lines.append(
+            f"{player} goes no further this turn. Invent no way out, and no clue to a secret."
+        )
     if outcome:
         lines += _verdict(stage, outcome)
     return _lines([*lines, _bulleted("This happens now. Tell all of it in your reply", news)])
@@ -79,8 +84,8 @@ def _verdict(stage: Stage, outcome: Outcome) -> list[str]:
     return lines
 
 
-def _beat(beat: Beat) -> list[str]:
-    lines = [_listed("Where the story is heading", beat.directions, " ")]
+def beat_text(beat: Beat) -> str:
+    lines = []
     if beat.bridge:
         lines.append(f"The story turns: {beat.bridge}")
     if beat.task:
@@ -88,8 +93,9 @@ def _beat(beat: Beat) -> list[str]:
             "If it fits, work this in" if beat.fresh else "Unless it is already told, work this in"
         )
         lines.append(f"{lead}. It is a task, not yet a fact: {beat.task}")
+    lines.append(_listed("Where the story is heading", beat.directions, " "))
     lines.append(f"Phase: {beat.phase}. Mood: {beat.emotion}.")
-    return lines
+    return _lines(lines)
 
 
 def _ending(ending: Thing, news: list[str]) -> str:

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from greenroom.cards.card import MAX_FIELD_CHARACTERS, MAX_NAME_CHARACTERS, Card
+from greenroom.cards.card import MAX_NAME_CHARACTERS, Card
 from greenroom.cards.code import strip_code
 from greenroom.cards.macros import Macros
-from greenroom.story.content import Direction, Lore, Member, Place, Story
+from greenroom.story.content import Direction, Lore, Member, Part, Place, Story
 
 _NARRATOR = (
     "{{char}} tells this story to {{user}} in the second person, and speaks for everyone in it "
     "but {{user}}."
 )
+_CARD_TEXTS = ("description", "scenario")
+"""What helpers read of a card. The engine expands the Actor's own copy."""
 _IN_CHINESE = {"Narrator": "旁白", "the scene": "眼前的场景"}
 
 
@@ -82,20 +84,20 @@ def for_player(story: Story, name: str) -> Story:
 
     def expanded(value: Any) -> Any:
         if isinstance(value, str):
-            text = macros.expand(strip_code(value))[:MAX_FIELD_CHARACTERS]
-            return text if text.strip() or not value else "…"
+            return macros.expand(strip_code(value))
+        if isinstance(value, Part | Card):
+            # The player's name may take a text past its limit, so it is not validated again.
+            fields = {name: getattr(value, name) for name in type(value).model_fields}
+            names = _CARD_TEXTS if isinstance(value, Card) else value.model_fields_set
+            return value.model_construct(
+                **fields | {name: expanded(fields[name]) for name in names}
+            )
         if isinstance(value, dict):
             return {key: expanded(item) for key, item in value.items()}
-        return [expanded(item) for item in value] if isinstance(value, tuple) else value
+        return tuple(map(expanded, value)) if isinstance(value, tuple) else value
 
-    texts = expanded(story.model_dump(exclude={"card"}, exclude_defaults=True))
-    told = story.card and story.card.model_copy(
-        update={
-            field: expanded(getattr(story.card, field)) for field in ("description", "scenario")
-        }
-    )
-    own = {"card": told, "player_name": expanded(story.player_name)}
-    return Story.model_validate(texts | own)
+    cast: Story = expanded(story)
+    return cast.model_copy(update={"player_name": expanded(story.player_name)})
 
 
 def _word(story: Story, english: str) -> str:

@@ -10,7 +10,7 @@ from greenroom.slots.module import Job, Quote
 from greenroom.slots.play import Play
 from greenroom.story.casting import for_player, story_from_card
 from greenroom.story.content import Story
-from greenroom.story.envelope import Envelope
+from greenroom.story.envelope import Envelope, records_of
 from greenroom.story.options import options
 from greenroom.story.past import Past, read_past
 from greenroom.story.settings import StorySettings
@@ -19,6 +19,7 @@ from greenroom.story.settling import Settling, Table, answered
 T = TypeVar("T")
 
 _MOST_REMEMBERED = 512
+_MOST_UNSAVED = 3
 _LATE = "The last reply is not settled yet, as the helper model took too long. It stays pending."
 _DAMAGED = "A stored state of the story is damaged, so it was rebuilt from the one before."
 _OLD_EDIT = (
@@ -54,7 +55,7 @@ class Standing:
 
 
 class Coordinator:
-    """It writes no state: the turn commits the envelope. What it remembers is checked by key."""
+    """A turn commits its own envelope. What is remembered here is checked by key."""
 
     name = "story"
     priority = 0
@@ -78,6 +79,10 @@ class Coordinator:
     async def prepare(self, play: Play, picked: str | None) -> Standing:
         """Settles what was kept and prepares the turn at the tip, or resumes that."""
         table, past = await self._read(play, in_turn=True)
+        if past.live and past.own and past.unsaved >= _MOST_UNSAVED:
+            # The player has played on from these replies, and may never let one finish.
+            await play.save(*records_of(past.envelope, past.own.said, past.record))
+            table, past = await self._read(play, in_turn=True)
         standing = self._reported(Standing(table.story, past.envelope, past.texts), past)
         if past.live is None:
             standing.at_tip = past.own is not None and not past.own.replies

@@ -77,7 +77,7 @@ class Candidate(Part):
         return piece(CANDIDATE, reply, data, first=min(starts, default=reply.position))
 
 
-def records_of(envelope: Envelope, said: Message) -> list[Record]:
+def records_of(envelope: Envelope, said: Message, follows: Record | None = None) -> list[Record]:
     """The envelope without the helpers' words, and a piece with those of them that are new."""
     words: dict[str, dict[str, str]] = {}
 
@@ -93,7 +93,7 @@ def records_of(envelope: Envelope, said: Message) -> list[Record]:
     bare = narrative.model_copy(update={"planned": planned, "rewrites": rewrites})
     stored = envelope.model_copy(update={"narrative": bare})
     data = stored.model_dump(mode="json", exclude_defaults=True)
-    records = [running(ENVELOPE, said, data, replaces=None)]
+    records = [running(ENVELOPE, said, data, replaces=follows)]
     if words:
         first = min(own.read_from for own in narrative.written() if own.kept_at is None)
         records.append(piece(WORDS, said, words, first=first))

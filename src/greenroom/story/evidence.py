@@ -20,6 +20,11 @@ _LEAST_LETTERS = 6
 _CONTEXT_CHARACTERS = 500
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _LETTER = re.compile(r"[^\W_]")
+_MOST_SENTENCES = 3
+_SENTENCE = re.compile(r"[^\W_][^.!?。！？\n]*")
+# The first letters of a word, or any two Chinese or Japanese characters.
+_STEM = re.compile(r"(?=([\u3040-\u9fff]{2}|\b[^\W_\u3040-\u9fff]{3,4}))")
+_EMPTY_WORDS = frozenset(["the", "and", "that", "his", "her", "she", "for", "with", "has", "from"])
 _SENTENCE_END = re.compile(r"[.!?。！？\n]")
 _NOT_YET = re.compile(
     r"(?i)\b(will|shall|would|might|if|(going|about|ready|means?|plans?) to)\b"
@@ -72,9 +77,23 @@ def find_quote(quote: str, texts: Mapping[str, str]) -> Quote | None:
     for message, text in texts.items():
         if (at := letters(text).find(wanted)) >= 0:
             places = [letter.start() for letter in _LETTER.finditer(text)]
-            start, end = places[at], places[at + len(wanted) - 1] + 1
-            return Quote(message=message, start=start, end=end, digest=_digest(text[start:end]))
+            return _quote(message, text, places[at], places[at + len(wanted) - 1] + 1)
     return None
+
+
+def likeliest_quote(statement: str, texts: Mapping[str, str]) -> Quote | None:
+    """The shortest run of sentences that has the most of the statement's words."""
+    wanted = _stems(statement)
+    runs = []
+    for message, text in texts.items():
+        sentences = [(s.start(), s.end(), _stems(s[0]) & wanted) for s in _SENTENCE.finditer(text)]
+        for first, (start, _, _) in enumerate(sentences):
+            held: set[str] = set()
+            for _, end, stems in sentences[first : first + _MOST_SENTENCES]:
+                held |= stems
+                runs.append((len(held), start - end, message, start, end))
+    shared, _, message, start, end = max(runs, default=(0, 0, "", 0, 0))
+    return _quote(message, texts[message], start, end) if shared else None
 
 
 async def confirmed(
@@ -105,6 +124,14 @@ def plain(text: str) -> str:
 def letters(text: str) -> str:
     # The one letter whose lower case is longer would shift every place after it.
     return _NOT_A_LETTER.sub("", text).replace("İ", "i").lower()
+
+
+def _stems(text: str) -> set[str]:
+    return {stem for stem in _STEM.findall(text.lower()) if stem not in _EMPTY_WORDS}
+
+
+def _quote(message: str, text: str, start: int, end: int) -> Quote:
+    return Quote(message=message, start=start, end=end, digest=_digest(text[start:end]))
 
 
 def _digest(text: str) -> int:

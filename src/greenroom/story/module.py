@@ -10,7 +10,7 @@ from greenroom.slots.module import Module
 from greenroom.slots.play import Play
 from greenroom.slots.turn import Choice, Scene, Turn
 from greenroom.story import views
-from greenroom.story.briefing import direction_text, outline, scene_text
+from greenroom.story.briefing import beat_text, known_text, outcome_text, outline, scene_text
 from greenroom.story.content import Lore, Story
 from greenroom.story.coordinator import Coordinator, Standing
 from greenroom.story.deal import beat_of
@@ -26,7 +26,7 @@ __all__ = ["StoryMode", "StorySettings"]
 _MOST_JOURNAL_LINES = 8
 _MESSAGES_SCANNED = 2
 _TAKE_BACK = (
-    "The new wording was answered with no roll, and the world has not moved. To act again by the "
+    "This reply was written with no roll, and the world has not moved. To act again by the "
     "rules, take the turn back and send it."
 )
 
@@ -81,13 +81,18 @@ class StoryMode(Module):
         )
         stage, outcome = stage_of(story, world), world.outcome if standing.at_tip else None
         narrative = corrected(standing.envelope.narrative, planned)
-        beat = beat_of(story, world, narrative) if standing.at_tip else None
+        dealt = standing.at_tip and not world.ending
+        beat = beat_text(beat_of(story, world, narrative)) if dealt else ""
+        # Last of all, and out of governance's reach; unless the task is to go on with a reply.
+        slot = Slot.DIRECTION if turn.kind == "continue" else Slot.TASK
         turn.scene = Scene(stage.place.name, tuple(person.name for person in stage.present))
         last = turn.play.tip.position if turn.play.tip else 0
         first = min((written.read_from for written in narrative.written()), default=last)
         turn.sections += [
             Section("stage", Slot.STATE, scene_text(stage, outcome)),
-            Section("beat", Slot.DIRECTION, direction_text(stage, outcome, beat), (first, last)),
+            Section("known", Slot.STATE, known_text(stage, outcome), optional=True),
+            Section("beat", Slot.DIRECTION, beat, (first, last)),
+            Section("outcome", slot, outcome_text(stage, outcome), (last, last)),
         ]
         # What the Actor still has before it needs no repeating, unless the player has changed it.
         in_sight = {message.id for message in turn.history}
@@ -114,9 +119,11 @@ class StoryMode(Module):
                 f"{left_out} constant entries of the story's background were left out, as the "
                 "prompt has no room for them. Shorten them, or raise `background_share`."
             )
+        # Lore is in rising order of importance, as governance trims it from the top.
+        lines = ["True of this world:", *reversed(called)] if called else []
         turn.sections += [
             Section("constant_background", Slot.AFTER_CHARACTER, "\n".join(constant)),
-            Section("background", Slot.LORE, "\n".join(called), optional=True),
+            Section("background", Slot.LORE, "\n".join(lines), optional=True),
         ]
 
 

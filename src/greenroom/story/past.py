@@ -1,7 +1,7 @@
 """Reads where the story stands on the kept path: the nearest valid envelope, and what follows."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,7 +13,8 @@ from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Change, Record
 
 _MOST_MESSAGES = 24
-"""Of those after the envelope. Turns before them were played in another scenario."""
+_MOST_REPLAYED = 6
+"""More turns than this without an envelope were played in another scenario."""
 _MOST_STEPS_BACK = 200
 _MOST_TURNS_OF_A_NEW_CHAT = 2
 
@@ -54,6 +55,10 @@ class Past:
     old_changes: tuple[Change, ...]
     """Edits behind the anchors, which are not settled again."""
     damaged: bool
+    record: Record | None
+    """The stored envelope that it starts from."""
+    unsaved: int
+    """How many turns `envelope` is ahead of that, as their replies were stopped or cut."""
     cached: list[Record]
     """The candidates on the newest reply, stale or not."""
 
@@ -81,22 +86,19 @@ def read_past(
         exchanges = _begun(exchanges, base, drafts)
     changes = record.changes if record else ()
 
-    digest = hashlib.sha256(repr((record and record.id, changes)).encode())
-    key = ""
-    for exchange in filter(None, [own, *exchanges]):
-        digest.update(repr((exchange.said.id, exchange.said.text)).encode())
-        exchange.key = digest.hexdigest()
-        digest.update(repr([(reply.id, reply.text) for reply in exchange.replies]).encode())
-        key = digest.hexdigest() if exchange.replies else key
     lead_in = next((m for m in reversed(messages) if m.role == "assistant"), None)
-    key = key or hashlib.sha256(repr((record and record.id, lead_in)).encode()).hexdigest()
+    key = _keys((record and record.id, changes), filter(None, [own, *exchanges]), lead_in)
 
+    unsaved = 0
     for number, exchange in reversed(list(enumerate(exchanges))):
         draft_key, draft = drafts.get(exchange.said.id, ("", envelope))
         if draft_key == exchange.key and (exchange.replies or in_turn):
             envelope, own, exchanges = draft, exchange, exchanges[number + 1 :]
+            unsaved = number + 1
             break
     live = exchanges.pop() if exchanges and not exchanges[-1].replies else None
+    if len(exchanges) > _MOST_REPLAYED and not base.damaged:
+        exchanges = []
     edited = set(path.edited_since(envelope.edits)) if exchanges else set()
     for exchange in filter(None, [*exchanges, live]):
         exchange.intent = base.intents.get(exchange.said.id)
@@ -109,8 +111,20 @@ def read_past(
     texts = {message.id: message.text for message in messages}
     if older := envelope.messages() - texts.keys():
         texts |= {id_: message.text for id_, message in path.by_ids(older).items()}
-    cached = _cached(path, lead_in)
-    return Past(envelope, own, exchanges, live, key, texts, lead_in, changes, base.damaged, cached)
+    return Past(
+        envelope=envelope,
+        own=own,
+        unplayed=exchanges,
+        live=live,
+        key=key,
+        texts=texts,
+        lead_in=lead_in,
+        old_changes=changes,
+        damaged=base.damaged,
+        record=record,
+        unsaved=unsaved,
+        cached=_cached(path, lead_in),
+    )
 
 
 class _Base:
@@ -144,6 +158,18 @@ class _Base:
             elif record.last == tip or _is_answered(path, record):
                 self.record, self.envelope = record, envelope
                 return
+
+
+def _keys(base: object, exchanges: Iterable[Exchange], lead_in: Message | None) -> str:
+    """Gives each exchange its key, and returns the key up to the last reply."""
+    digest = hashlib.sha256(repr(base).encode())
+    key = hashlib.sha256(repr((base, lead_in)).encode()).hexdigest()
+    for exchange in exchanges:
+        digest.update(repr((exchange.said.id, exchange.said.text)).encode())
+        exchange.key = digest.hexdigest()
+        digest.update(repr([(reply.id, reply.text) for reply in exchange.replies]).encode())
+        key = digest.hexdigest() if exchange.replies else key
+    return key
 
 
 def _is_answered(path: KeptPath, record: Record) -> bool:

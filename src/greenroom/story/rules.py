@@ -28,9 +28,12 @@ def opening_world(story: Story) -> World:
 
 def with_objectives_done(story: Story, world: World, done: Iterable[str]) -> World:
     """Fires the effects of authored objectives. Those that a helper planned have none."""
+    authored = [id_ for id_ in done if id_ in story.objectives]
+    if world.ending or not authored:
+        return world
     now = Situation(story, world)
-    for id_ in done:
-        if id_ in story.objectives and not world.ending and now.mark("done", id_):
+    for id_ in authored:
+        if now.mark("done", id_):
             now.apply(story.objectives[id_].then)
     now.run_on()
     return now.snapshot(untold=(*world.untold, *now.notes))

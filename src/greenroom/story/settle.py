@@ -6,9 +6,17 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from greenroom.errors import GreenroomError
+from greenroom.models.sizes import is_small
 from greenroom.models.tasks import Helper, Task, prompt_file
 from greenroom.story.content import Objective, Scope, Story
-from greenroom.story.evidence import Evidence, Quote, clipped, confirmed, find_quote
+from greenroom.story.evidence import (
+    Evidence,
+    Quote,
+    clipped,
+    confirmed,
+    find_quote,
+    likeliest_quote,
+)
 from greenroom.story.narrative import MOST_MISSES, Emotion, Narrative, PlotEvent, Settled
 
 _MOST_JUDGED = 3
@@ -40,9 +48,9 @@ SETTLE = Task(
 class Verdict:
     done: dict[str, Quote]
     """The objectives that are proved."""
-    ruled_out: bool
+    ruled_out: bool = False
     """The one that was dealt can never happen now."""
-    mood: Emotion
+    mood: Emotion | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +76,9 @@ async def settle_event(
     if event.objective not in open_ or not evidence.replies:
         return Settlement("settled", closed(narrative, event))
     ids = [id_ for id_ in (event.objective, *event.passed_over) if id_ in open_][:_MOST_JUDGED]
+    judge = _judge_narrowly if is_small(helper.model.name) else _judge
     try:
-        judged = await _judge({id_: open_[id_] for id_ in ids}, evidence, helper, story.player_name)
+        judged = await judge({id_: open_[id_] for id_ in ids}, evidence, helper, story.player_name)
     except GreenroomError as error:
         return Settlement(
             "unknown", narrative, diagnostics=(f"A beat is not settled yet. {error}",)
@@ -88,7 +97,7 @@ def with_verdict(
     # A beat that the player walked out of at once had no fair chance.
     if event.objective not in verdict.done and (verdict.ruled_out or len(event.turns) > 1):
         after, given_up = _missed(after, event, verdict.ruled_out)
-    update: dict[str, object] = {"emotion": verdict.mood}
+    update: dict[str, object] = {"emotion": verdict.mood or narrative.emotion}
     if event.objective in narrative.planned and all(id_ in after.done for id_ in after.planned):
         update["need_plan"] = not after.objectives(story).keys() & event.passed_over
     rebranch = (scope,) if given_up else ()
@@ -109,6 +118,17 @@ def closed(
     )
 
 
+async def _judge_narrowly(
+    objectives: dict[str, Objective], evidence: Evidence, helper: Helper, player: str
+) -> Verdict | None:
+    """Asked for a quote, a small model copies the statement. So code looks, and it only confirms."""
+    id_, dealt = next(iter(objectives.items()))
+    quote = likeliest_quote(dealt.outcome, evidence.replies)
+    if quote and await confirmed(helper, dealt.outcome, quote, evidence.replies, player):
+        return Verdict({id_: quote})
+    return Verdict({})
+
+
 async def _judge(
     objectives: dict[str, Objective], evidence: Evidence, helper: Helper, player: str
 ) -> Verdict | None:
@@ -121,9 +141,12 @@ async def _judge(
             if claimed and not find_quote(finding.quote, evidence.replies):
                 raise ValueError('each "quote" must be copied from the passage, word for word')
 
+    schema = Judgement.model_json_schema()
+    schema["properties"]["findings"]["maxItems"] = len(ids)
     judgement = await helper.run(
         SETTLE,
         check=check,
+        schema=schema,
         outcomes=[objective.outcome for objective in objectives.values()],
         action=clipped(evidence.action, _MOST_CHARACTERS_OF_AN_ACTION),
         passage=await evidence.text_for(helper),
@@ -139,7 +162,7 @@ async def _judge(
             if await confirmed(helper, outcome, quote, evidence.replies, player):
                 done[id_] = quote
         elif quote and finding.verdict == "ruled_out" and id_ == ids[1]:
-            statement = f"Something makes this impossible for good: {outcome}"
+            statement = f"this can never happen now: {outcome}"
             ruled_out = await confirmed(helper, statement, quote, evidence.replies, player)
     return Verdict(done, ruled_out, judgement.mood)
 

@@ -1,4 +1,4 @@
-"""The coordinator's work between two turns: advance, settle, rebranch and plan, in that order."""
+"""The coordinator's work between two turns: advance and settle, then rebranch, then plan."""
 
 import asyncio
 from collections.abc import Iterable
@@ -96,6 +96,7 @@ class Settling:
         self._replayed = 0
         self._tried: set[str] = set()
         self._asked: list[Scope] = []
+        self._completed: list[str] = []
         self._rebranches = 0
         self._warnings: list[str] = []
         self._diagnostics: list[str] = []
@@ -105,8 +106,7 @@ class Settling:
         async with self._lock:
             self._shorten_queues()
             while True:
-                await self._advance(past, helper)
-                await self._settle(past, helper)
+                await self._advance_and_settle(past, helper)
                 if self._replayed >= len(past.unplayed):
                     break
                 exchange = past.unplayed[self._replayed]
@@ -118,7 +118,7 @@ class Settling:
 
     async def so_far(self, past: Past) -> Candidate:
         """What is not settled stays pending. It calls no model."""
-        envelope = self._envelope
+        envelope = self._with_effects()
         for exchange in past.unplayed[self._replayed :]:
             envelope = await self._table.replay(envelope, exchange, None)
         world = envelope.world.model_copy(update={"outcome": None})
@@ -128,6 +128,21 @@ class Settling:
             warnings=tuple(dict.fromkeys(self._warnings)),
             diagnostics=tuple(dict.fromkeys(self._diagnostics)),
         )
+
+    async def _advance_and_settle(self, past: Past, helper: Helper) -> None:
+        """One changes the world and the other the narrative, so a look-ahead runs them together."""
+        if self._table.settings.look_ahead:
+            async with asyncio.TaskGroup() as both:
+                both.create_task(self._advance(past, helper))
+                both.create_task(self._settle(past, helper))
+        else:
+            await self._advance(past, helper)
+            await self._settle(past, helper)
+        self._envelope, self._completed = self._with_effects(), []
+
+    def _with_effects(self) -> Envelope:
+        world = with_objectives_done(self._story, self._envelope.world, self._completed)
+        return self._envelope.model_copy(update={"world": world})
 
     async def _advance(self, past: Past, helper: Helper) -> None:
         while (world := self._envelope.world).pending:
@@ -153,9 +168,9 @@ class Settling:
             evidence = self._evidence(past, event.turns)
             result = await settle_event(self._story, narrative, event.id, evidence, helper)
             if result.status != "unknown":
-                world = with_objectives_done(self._story, self._envelope.world, result.completed)
+                self._completed += result.completed
                 self._asked += [scope for scope in result.rebranch if scope not in self._asked]
-                self._done(job, world=world, narrative=result.narrative)
+                self._done(job, narrative=result.narrative)
             elif self._gives_up(job, result.diagnostics):
                 self._done(job, narrative=closed(narrative, event))
 

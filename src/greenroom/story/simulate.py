@@ -24,8 +24,10 @@ from greenroom.story.world import Intent, World
 MAX_SIMULATED_TURNS = 1_000_000
 
 _CURIOSITY = 0.9
-_FATEFUL = 0.15
+_BOLDNESS = 0.12
+"""How much each turn without a discovery adds to the chance of a fateful action."""
 _HABIT = 0.5
+_FINDS = ("visited ", "knows ", "had ", "heard ")
 _NO_PROOF = Quote(message="", start=0, end=0, digest=0)
 
 
@@ -136,7 +138,8 @@ def _play(
     passed_over: set[str] = set()
     last_at = {world.place: 0}
     while world.turn < turns and not world.ending:
-        intent = _pick(story, world, last_at, chance)
+        stuck = world.turn - max(turn for fact, turn in first.items() if fact.startswith(_FINDS))
+        intent = _pick(story, world, last_at, stuck, chance)
         world = without_oldest_pending(act(story, world, intent, seed))
         last_at[world.place] = world.turn
         narrative = deal_beat(story, world, narrative, every=every).narrative
@@ -159,16 +162,17 @@ def _settled(
 ) -> tuple[World, Narrative]:
     for event in narrative.awaiting:
         done = {event.objective: _NO_PROOF} if chance.random() < completion else {}
-        verdict = Verdict(done, ruled_out=False, mood=narrative.emotion)
-        narrative = with_verdict(story, narrative, event, verdict).narrative
+        narrative = with_verdict(story, narrative, event, Verdict(done)).narrative
         world = with_objectives_done(story, world, done)
     return world, narrative
 
 
-def _pick(story: Story, world: World, last_at: dict[str, int], chance: Random) -> Intent:
+def _pick(
+    story: Story, world: World, last_at: dict[str, int], stuck: int, chance: Random
+) -> Intent:
     """Mostly something new; else the way that it has not been for longest."""
     offered = choices(story, world)
-    if chance.random() > _FATEFUL:
+    if chance.random() > _BOLDNESS * stuck:
         offered = [option for option in offered if not _is_fateful(story, option)] or offered
     if chance.random() > _CURIOSITY:
         return chance.choice(offered).intent
