@@ -460,6 +460,19 @@ async def test_any_card_can_turn_to_story_midway(chat, model):
     assert "Have it start to rain." in tail(model)
 
 
+async def test_the_map_has_the_places_that_were_visited_or_seen(game):
+    await pick(game, "shed")
+
+    yard, shed, vault = (await view(game))["map"]
+
+    assert yard["exits"] == [
+        {"to": "the shed", "locked": False},
+        {"to": "the vault", "locked": True},
+    ]
+    assert (yard["here"], shed["here"]) == (False, True)
+    assert vault == {"name": "the vault", "here": False, "visited": False, "exits": []}
+
+
 async def test_a_fork_goes_on_from_the_same_world(game):
     await pick(game, "shed")
 

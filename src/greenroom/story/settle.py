@@ -121,7 +121,7 @@ def closed(
 async def _judge_narrowly(
     objectives: dict[str, Objective], evidence: Evidence, helper: Helper, player: str
 ) -> Verdict | None:
-    """Asked for a quote, a small model copies the statement. So code looks, and it only confirms."""
+    """Asked for a quote, a small model copies the statement. So code finds one to confirm."""
     id_, dealt = next(iter(objectives.items()))
     quote = likeliest_quote(dealt.outcome, evidence.replies)
     if quote and await confirmed(helper, dealt.outcome, quote, evidence.replies, player):

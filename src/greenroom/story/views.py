@@ -25,6 +25,7 @@ def player_view(story: Story, envelope: Envelope) -> dict[str, Any]:
         "turn": world.turn,
         **stage.model_dump(mode="json", exclude={"player", "present"}),
         "present": [{"name": who.name, "description": who.description} for who in stage.present],
+        "map": _map(Situation(story, world)),
         "heard": [
             {"who": story.cast[who].name, "topic": words.topic, "text": words.says}
             for id_, (who, words) in story.testimony.items()
@@ -36,6 +37,25 @@ def player_view(story: Story, envelope: Envelope) -> dict[str, Any]:
         "choices": [{"id": option.id, "text": option.text} for option in choices(story, world)],
         "waiting_for_acceptance": bool(world.pending),
     }
+
+
+def _map(now: Situation) -> list[dict[str, Any]]:
+    """The places that the player has been to, and those that they have seen the way to."""
+    places = now.story.places
+    ways = {id_: now.exits(id_) for id_ in places if now.has_fact("visited", id_)}
+    seen = dict.fromkeys([*ways, *(way.to for exits in ways.values() for way in exits)])
+    return [
+        {
+            "name": places[id_].name,
+            "here": id_ == now.place,
+            "visited": id_ in ways,
+            "exits": [
+                {"to": places[way.to].name, "locked": not now.holds(way.needs)}
+                for way in ways.get(id_, ())
+            ],
+        }
+        for id_ in seen
+    ]
 
 
 def author_view(story: Story, envelope: Envelope) -> dict[str, Any]:
