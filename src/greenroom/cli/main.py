@@ -1,12 +1,25 @@
 """The `greenroom` command."""
 
 import io
-import logging
+import os
 import sys
 
 import typer
 
-from greenroom.cli import chats, doctor, files, library, lore, play, scenario, serve, story
+from greenroom.cli import (
+    chats,
+    doctor,
+    files,
+    library,
+    logs,
+    lore,
+    operations,
+    play,
+    scenario,
+    serve,
+    story,
+    users,
+)
 from greenroom.cli.running import say
 from greenroom.errors import GreenroomError
 
@@ -35,6 +48,14 @@ for name, commands in library.APPS.items():
 app.add_typer(lore.app, name="lore")
 app.add_typer(scenario.app, name="scenario")
 app.add_typer(story.app, name="story")
+app.add_typer(users.app, name="users")
+app.add_typer(users.keys, name="keys")
+app.command()(users.share)
+app.command()(users.billing)
+app.command()(operations.worker)
+app.command()(operations.backup)
+app.command()(operations.restore)
+app.command()(operations.move_to_postgres)
 
 
 def main() -> None:
@@ -42,9 +63,8 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # A pipe on Windows would otherwise use a code page with no Chinese in it.
             stream.reconfigure(encoding="utf-8", errors="replace")
-    logging.basicConfig(format="%(message)s", level=logging.WARNING)
-    logging.getLogger("greenroom").setLevel(logging.INFO)
     try:
+        logs.configure(os.environ)
         app(prog_name="greenroom")
     except GreenroomError as error:
         say(f"Error: {error}", err=True)

@@ -1,6 +1,6 @@
 """One user's characters, worldbooks, personas and presets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from greenroom.cards.card import Card, Persona
 from greenroom.engine.validation import validated
-from greenroom.errors import Conflict, NotFound, TooLarge
+from greenroom.errors import Conflict, Forbidden, NotFound, TooLarge
 from greenroom.prompt.authored import Preset
-from greenroom.store import chats, items
+from greenroom.store import chats, items, sharing
 from greenroom.store.database import Store
 from greenroom.store.items import Item
 from greenroom.worldbook import stored
@@ -30,10 +30,13 @@ class Shelf(Generic[T]):
         self._store, self._owner = store, owner
 
     async def list(self, *, limit: int | None = None, after: str | None = None) -> list[Item]:
-        """Oldest first. `after` is the id of the last one seen."""
+        """One's own and those shared with one, oldest first. `after` is the last id seen."""
         return await self._store.read(
-            items.matching, self._owner, self.kind, limit=limit, after=after
+            items.matching, self._owner, self.kind, limit=limit, after=after, with_shared=True
         )
+
+    async def own(self) -> Sequence[Item]:
+        return await self._store.read(items.matching, self._owner, self.kind)
 
     async def item(self, item_id: str) -> Item:
         return await self._store.read(self.find, item_id)
@@ -62,11 +65,13 @@ class Shelf(Generic[T]):
         return await self._store.write(write)
 
     async def delete(self, item_id: str) -> None:
-        await self._store.write(lambda db: items.delete(db, self.find(db, item_id, lock=True)))
+        await self._store.write(lambda db: self._delete(db, self.find(db, item_id, lock=True)))
         await self._store.scrub()
 
     def find(self, db: sa.Connection, item_id: str, *, lock: bool = False) -> Item:
-        return items.get(db, self._owner, self.kind, item_id, lock=lock)
+        """With `lock`, it is about to be changed, so it must be one's own."""
+        item = items.get(db, self._owner, self.kind, item_id, lock=lock)
+        return check_mine(item) if lock else item
 
     def where(self, db: sa.Connection, **equal: Any) -> Item | None:
         """The newest item with those values."""
@@ -74,6 +79,10 @@ class Shelf(Generic[T]):
         return found[-1] if found else None
 
     def read(self, db: sa.Connection, item: Item) -> T:
+        return self.read_for_play(db, check_mine(item))
+
+    def read_for_play(self, db: sa.Connection, item: Item) -> T:
+        """Even a shared one, so what it gives must not be shown."""
         return self.holds.model_validate_json(items.data(db, item.id))
 
     def add(self, db: sa.Connection, value: T, digest: str | None = None) -> Item:
@@ -87,6 +96,33 @@ class Shelf(Generic[T]):
     def _change(self, db: sa.Connection, item: Item, fields: Mapping[str, Any]) -> None:
         value = validated(self.holds, {**dict(self.read(db, item)), **fields})
         items.update(db, item, name=_name(value), data=_json(value))
+
+    def _delete(self, db: sa.Connection, item: Item) -> None:
+        items.delete(db, item)
+
+
+class Shareable(Shelf[T]):
+    async def share(self, item_id: str, shared: bool = True) -> Item:
+        """Others may then list it and play it. Taken back, it stays as it was in their chats."""
+
+        def write(db: sa.Connection) -> Item:
+            item = self.find(db, item_id, lock=True)
+            if shared:
+                sharing.share(db, self._owner, item)
+            else:
+                self._take_back(db, item)
+            return self.find(db, item_id)
+
+        return await self._store.write(write)
+
+    def _delete(self, db: sa.Connection, item: Item) -> None:
+        self._take_back(db, item)
+        super()._delete(db, item)
+
+    def _take_back(self, db: sa.Connection, item: Item) -> None:
+        sharing.take_back(db, self._owner, item)
+        if item.shared:
+            sharing.drop_unused_copies(db)
 
 
 class WithDefault(Shelf[T]):
@@ -123,40 +159,36 @@ class Presets(WithDefault[Preset]):
     kind, holds = "preset", Preset
 
 
-class Characters(WithAvatar[Card]):
+class Characters(WithAvatar[Card], Shareable[Card]):
     kind, holds = "character", Card
 
     async def set_book(self, item_id: str, book_id: str | None) -> Item:
         """The book that every chat with this character uses."""
 
         def write(db: sa.Connection) -> Item:
-            book = book_id and items.get(db, self._owner, stored.KIND, book_id).id
-            items.update(db, self.find(db, item_id, lock=True), book_id=book)
+            item = self.find(db, item_id, lock=True)
+            book = book_id and check_mine(items.get(db, self._owner, stored.KIND, book_id)).id
+            items.update(db, item, book_id=book or None)
             return self.find(db, item_id)
 
         return await self._store.write(write)
 
-    async def delete(self, item_id: str) -> None:
+    def _delete(self, db: sa.Connection, item: Item) -> None:
         """Its book stays in the library."""
-
-        def write(db: sa.Connection) -> None:
-            item = self.find(db, item_id, lock=True)
-            if chats.newest(db, self._owner, 1, None, item.id):
-                raise Conflict(f"{item.name} still has chats. Delete those first.")
-            items.delete(db, item)
-
-        await self._store.write(write)
-        await self._store.scrub()
+        if chats.newest(db, self._owner, 1, None, item.id):
+            raise Conflict(f"{item.name} still has chats. Delete those first.")
+        super()._delete(db, item)
 
 
-class Worldbooks(Shelf[Book]):
+class Worldbooks(Shareable[Book]):
     kind, holds = stored.KIND, Book
 
     async def entries(
         self, book_id: str, *, offset: int = 0, limit: int | None = None
     ) -> tuple[Entry, ...]:
         def read(db: sa.Connection) -> tuple[Entry, ...]:
-            rows = items.read_entries(db, self.find(db, book_id).id, offset=offset, limit=limit)
+            book = check_mine(self.find(db, book_id))
+            rows = items.read_entries(db, book.id, offset=offset, limit=limit)
             return stored.parse_entries(rows)
 
         return await self._store.read(read)
@@ -193,7 +225,7 @@ class Worldbooks(Shelf[Book]):
 
         await self._store.write(write)
 
-    def read(self, db: sa.Connection, item: Item) -> Book:
+    def read_for_play(self, db: sa.Connection, item: Item) -> Book:
         return stored.read_book(db, item.id)
 
     def add(self, db: sa.Connection, value: Book, digest: str | None = None) -> Item:
@@ -207,7 +239,7 @@ class Worldbooks(Shelf[Book]):
             stored.write_entries(db, self._owner, item.id, book)
 
     def _entry(self, db: sa.Connection, book: Item, uid: int) -> Entry:
-        if not (rows := items.read_entries(db, book.id, uid=uid)):
+        if not (rows := items.read_entries(db, check_mine(book).id, uid=uid)):
             raise _no_entry(uid)
         return stored.parse_entries(rows)[0]
 
@@ -223,6 +255,14 @@ class Library:
         self.worldbooks = Worldbooks(store, owner)
         self.personas = Personas(store, owner)
         self.presets = Presets(store, owner)
+
+
+def check_mine(item: Item) -> Item:
+    if not item.mine:
+        raise Forbidden(
+            f"This {item.kind} is shared with you to play. Only its author can read or change it."
+        )
+    return item
 
 
 def _name(value: BaseModel) -> str:

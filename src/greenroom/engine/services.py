@@ -1,18 +1,18 @@
 """What every chat of one engine shares."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TypeVar
 
 import sqlalchemy as sa
 
 from greenroom.cards.card import Card
+from greenroom.engine import limits
 from greenroom.engine.connecting import Models
 from greenroom.engine.gates import Gates
 from greenroom.engine.scenarios import Scenarios
 from greenroom.engine.settings import Settings
-from greenroom.errors import CapReached, InvalidInput
+from greenroom.errors import InvalidInput
 from greenroom.models.response import Call
 from greenroom.models.tasks import Helper
 from greenroom.prompt.authored import Instructions, Preset
@@ -20,7 +20,7 @@ from greenroom.slots.module import Module
 from greenroom.slots.play import Play
 from greenroom.slots.settings import ChatSettings
 from greenroom.slots.turn import Choice
-from greenroom.store import chats, items, ledger, messages
+from greenroom.store import chats, items, messages, users
 from greenroom.store.chats import ChatRow
 from greenroom.store.database import Store
 from greenroom.transcript.messages import Message
@@ -49,7 +49,8 @@ class Services:
         character = found.get(chat.character_id or "")
         book_ids = list(settings.worldbooks)
         if character and character.book_id:
-            found |= items.by_ids(db, chat.owner, [character.book_id])
+            # A shared character brings its book, which need not be shared itself.
+            found |= items.by_ids(db, chat.owner, [character.book_id], anyones=True)
             book_ids.insert(0, character.book_id)
         preset = found.get(settings.preset or "")
         scenario = self.scenarios.find(settings.scenario)
@@ -57,6 +58,7 @@ class Services:
         if chat.story_id or not character:
             story, own_card = chats.content(db, chat.id)
             card = card or own_card
+        user = None if chat.owner == users.OWNER else users.find(db, chat.owner)
         return Play(
             chat=chat,
             settings=settings,
@@ -70,6 +72,8 @@ class Services:
             actor=self.models.actor.recovering(scenario.recovery if scenario else None),
             budget_tokens=self.settings.budget_tokens,
             reply_tokens=self.settings.reply_tokens,
+            tier=user.tier if user else users.OWNER,
+            uses_shared=not all(item.mine for item in found.values()),
         )
 
     def snapshot(
@@ -103,13 +107,4 @@ class Services:
         return [choice for module in modules for choice in await module.choices(play)]
 
     async def check_daily_cap(self, owner: str) -> None:
-        cap = self.settings.daily_tokens
-        if cap is None:
-            return
-        midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-        spent = await self.store.read(ledger.tokens_since, owner, midnight.timestamp())
-        if spent >= cap:
-            raise CapReached(
-                f"Today's model calls have used {spent:,} tokens, and the daily cap is {cap:,}. "
-                "Raise GREENROOM_DAILY_TOKENS, or wait until midnight UTC."
-            )
+        await limits.check_tokens(self.store, self.settings, owner)

@@ -5,11 +5,12 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
+from greenroom.engine.http_gates import GateSettings
 from greenroom.engine.validation import explain
 from greenroom.errors import SetupError
 from greenroom.models.builtin import BuiltinSettings
@@ -19,6 +20,8 @@ from greenroom.prompt.budget import DEFAULT_BUDGET_TOKENS
 from greenroom.search.settings import EmbedderSettings
 
 SETTINGS_FILE = "settings.toml"
+DATABASE_FILE = "greenroom.db"
+USUAL_TIER = "standard"
 
 VARIABLES = {
     "GREENROOM_DATABASE_URL": ("database_url",),
@@ -38,7 +41,24 @@ VARIABLES = {
     "GREENROOM_EMBEDDER_URL": ("embedder", "url"),
     "GREENROOM_EMBEDDER_KEY": ("embedder", "key"),
     "GREENROOM_SCENARIO": ("scenario",),
+    "GREENROOM_CATCH_UP": ("catch_up",),
+    "GREENROOM_DRAIN_SECONDS": ("drain_seconds",),
+    "GREENROOM_DRAIN_NOTICE_SECONDS": ("drain_notice_seconds",),
+    "GREENROOM_WORKER_TIMEOUT_SECONDS": ("worker_timeout_seconds",),
 }
+
+
+class Tier(BaseModel):
+    """What each user of a tier may do. The server's owner has no limits."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    turns_per_minute: int | None = Field(default=60, ge=0)
+    """Counted across all servers."""
+    requests_per_minute: int | None = Field(default=3_000, ge=0)
+    """Of any kind, counted by each server for itself."""
+    daily_tokens: int | None = Field(default=None, ge=0)
+    """Since midnight UTC, helpers' calls included."""
 
 
 class Settings(BaseModel):
@@ -75,13 +95,36 @@ class Settings(BaseModel):
     budget_tokens: int = Field(default=DEFAULT_BUDGET_TOKENS, ge=512)
     """Prompt and reply together stay within this, however large the window is."""
     daily_tokens: int | None = Field(default=None, ge=0)
-    """No model is called once this many tokens have been spent since midnight UTC."""
+    """No model is called once all users together have spent this many since midnight UTC."""
     backfill_calls: int = Field(default=16, ge=0)
     """The helper calls that an imported chat may spend on its past without confirmation."""
     settle_seconds: float = Field(default=3, ge=0)
     """How long a reply stays selected before helpers start on it."""
     scenario: str = "agentic-worldbook"
     """For new chats."""
+    gates: GateSettings = GateSettings()
+    """Moderation over HTTP."""
+    tiers: dict[str, Tier] = {}
+    """By name. New users are in "standard"."""
+
+    catch_up: Literal["auto", "server", "workers"] = "auto"
+    """Where background work runs on PostgreSQL. With "auto", in workers while any is alive."""
+    worker_timeout_seconds: float = Field(default=30, ge=1)
+    """A worker that has been silent this long is dead, and its jobs are taken over."""
+    drain_seconds: float = Field(default=20, ge=0)
+    """How long a process that is told to stop lets replies and jobs in progress go on."""
+    drain_notice_seconds: float = Field(default=0, ge=0)
+    """How long before that it goes on serving while `/ready` fails, for a load balancer."""
+
+    def tier(self, name: str) -> Tier:
+        """A tier that has been taken out of the settings is read as the usual one."""
+        return self.tiers.get(name) or self.tiers.get(USUAL_TIER) or Tier()
+
+    @property
+    def database(self) -> Path | str:
+        """The SQLite file, or PostgreSQL's URL."""
+        url = self.database_url
+        return url.get_secret_value() if url else self.home / DATABASE_FILE
 
     @field_validator("allowed_hosts", "allowed_origins", mode="before")
     @classmethod

@@ -19,6 +19,7 @@ MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[BaseException], int] = {
     errors.TooLarge: 413,
     errors.InvalidInput: 422,
+    errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.Rejected: 422,
@@ -72,7 +73,10 @@ class Problem(BaseModel):
 def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(errors.GreenroomError)
     async def ours(request: Request, error: errors.GreenroomError) -> Response:
-        wait = error.retry_after if isinstance(error, errors.RateLimited) else None
+        wait = (
+            error.retry_after if isinstance(error, errors.RateLimited | errors.CapReached) else None
+        )
+        wait = 1 if isinstance(error, errors.ShuttingDown) else wait
         headers = {"Retry-After": str(math.ceil(wait))} if wait else None
         return Problem.of(error).response(headers, path=request.scope["path"])
 

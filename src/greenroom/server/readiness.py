@@ -30,6 +30,7 @@ class ModelStatus(BaseModel):
 class Readiness:
     def __init__(self, room: Greenroom) -> None:
         self._room = room
+        self.draining = False
         self._asked: tuple[Model, asyncio.Task[ModelInfo | str]] | None = None
 
     async def warm_up(self) -> None:

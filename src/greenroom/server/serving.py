@@ -1,6 +1,7 @@
 """Running the application on a port."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import Callable
 
@@ -9,8 +10,11 @@ from fastapi import FastAPI
 
 from greenroom.errors import SetupError
 
+_log = logging.getLogger(__name__)
+
 LOOPBACK = "127.0.0.1"
 _SECONDS_FOR_REQUESTS_TO_END = 5
+_POLL_SECONDS = 0.1
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -45,7 +49,8 @@ class Server(uvicorn.Server):
             timeout_keep_alive=65,
         )
         super().__init__(config)
-        self._started = started
+        self._started, self._state = started, app.state
+        self._told_to_stop = False
         self.ready = asyncio.Event()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -53,6 +58,24 @@ class Server(uvicorn.Server):
         self.ready.set()
         self._started()
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """The port stays open while replies end, so that their players can still stop them."""
+        if self._told_to_stop:
+            draining = asyncio.create_task(self._drain())
+            while not (draining.done() or self.force_exit):
+                await asyncio.wait([draining], timeout=_POLL_SECONDS)
+            draining.cancel()
+        await super().shutdown(sockets)
+
+    async def _drain(self) -> None:
+        room = self._state.room
+        self._state.readiness.draining = True
+        await asyncio.sleep(room.settings.drain_notice_seconds)
+        if room.door.busy:
+            _log.info("Letting the replies in progress end. Press Ctrl-C again to cut them.")
+        await room.door.drain(room.settings.drain_seconds)
+
     def handle_exit(self, sig: int, frame: object) -> None:
         """Unlike uvicorn's, it does not raise the signal again, so the engine gets to close."""
         self.force_exit, self.should_exit = self.should_exit, True
+        self._told_to_stop = True

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from greenroom.cards.card import Card, Persona
 from greenroom.cards.language import detect_language, language_name
 from greenroom.cards.macros import Macros
+from greenroom.errors import Forbidden
 from greenroom.models.model import Model
 from greenroom.models.provider import ModelInfo
 from greenroom.models.tasks import Helper
@@ -48,6 +49,21 @@ class Play:
     actor: Model
     budget_tokens: int
     reply_tokens: int | None
+    tier: str = "owner"
+    """The tier of the chat's user."""
+    uses_shared: bool = False
+
+    @property
+    def borrowed(self) -> bool:
+        """It uses, or has used, another user's content, whose text its player may not read."""
+        return self.chat.borrowed or self.uses_shared
+
+    def check_author(self, what: str) -> None:
+        if self.borrowed:
+            raise Forbidden(
+                f"{what} is for the author alone, and this chat has used something that was "
+                "shared with you. Ask its author."
+            )
 
     @property
     def persona(self) -> Persona:
@@ -116,7 +132,8 @@ class Play:
         model = f"{info.name} with a window of {info.window}"
         if self.chat.calibration.get("model") == model:
             return Calibration(**self.chat.calibration)
-        sample = "\n".join([self.authored_text("card"), self.tip.text if self.tip else ""])
+        newest = self.tip.text if self.tip and not self.tip.hidden else ""
+        sample = "\n".join([self.authored_text("card"), newest])
         counted = await self.actor.count_tokens(sample)
         return Calibration(model=model).counted(estimate_tokens(sample), counted or 0)
 

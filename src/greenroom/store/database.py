@@ -27,17 +27,20 @@ class Store:
 
     def __init__(self, location: Path | str) -> None:
         self._readers = ThreadPoolExecutor(_THREADS, "store")
+        self._engine = engine_for(location)
         self._embedded = isinstance(location, Path)
         if isinstance(location, Path):
-            self._engine = _sqlite(location)
             # SQLite has one writer, and queueing for a thread beats polling for its lock.
             self._writers = ThreadPoolExecutor(1, "store-writer")
             self._begin_read, self._begin_write = "BEGIN", "BEGIN IMMEDIATE"
         else:
-            self._engine = _postgresql(location)
             self._writers = ThreadPoolExecutor(_THREADS, "store-writer")
-            self._begin_read = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            self._begin_write = f"SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s'"
+            self._begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+            # A server that vanishes in a transaction must not keep its chat locked.
+            self._begin_write = (
+                f"BEGIN; SET LOCAL lock_timeout = '{_LOCK_WAIT_SECONDS}s'; "
+                f"SET LOCAL idle_in_transaction_session_timeout = '{4 * _LOCK_WAIT_SECONDS}s'"
+            )
 
     async def migrate(self) -> None:
         await self.write(migrate)
@@ -47,6 +50,10 @@ class Store:
         return await self._run(
             self._readers, self._begin_read, lambda db: query(db, *args, **kwargs)
         )
+
+    async def peek(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """With no transaction, which saves two round trips. `query` must be safe to run twice."""
+        return await self._run(self._readers, None, lambda db: query(db, *args, **kwargs))
 
     async def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Commits all of `query` or none of it, even if the caller is cancelled meanwhile."""
@@ -64,22 +71,36 @@ class Store:
         self._engine.dispose()
 
     def _run(
-        self, threads: ThreadPoolExecutor, begin: str, work: Callable[[sa.Connection], T]
+        self, threads: ThreadPoolExecutor, begin: str | None, work: Callable[[sa.Connection], T]
     ) -> asyncio.Future[T]:
-        def transact() -> T:
+        def transact(first_try: bool = True) -> T:
+            begun = False
             try:
                 with self._engine.begin() as db:
-                    db.exec_driver_sql(begin).close()
+                    if begin:
+                        db.exec_driver_sql(begin).close()
+                        begun = True
                     return work(db)
             except sa.exc.DBAPIError as error:
-                # The driver's first line says what is wrong; later ones may quote the row.
-                cause = str(error.orig).partition("\n")[0]
-                raise StoreError(
-                    f"The database refused: {cause}. Check that it is reachable, that the disk "
-                    "has room and that no other program holds it, then try again."
-                ) from None
+                if error.connection_invalidated and first_try and not begun:
+                    return transact(False)  # The database has restarted since the last use.
+                raise refusal(error) from None
 
         return asyncio.get_running_loop().run_in_executor(threads, transact)
+
+
+def engine_for(location: Path | str) -> sa.Engine:
+    """Its transactions must be begun by hand."""
+    return _sqlite(location) if isinstance(location, Path) else _postgresql(location)
+
+
+def refusal(error: sa.exc.DBAPIError) -> StoreError:
+    # The driver's first line says what is wrong; later ones may quote the row.
+    cause = str(error.orig).partition("\n")[0]
+    return StoreError(
+        f"The database refused: {cause}. Check that it is reachable, that the disk has room and "
+        "that no other program holds it, then try again."
+    )
 
 
 def insert_new(db: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
@@ -123,7 +144,15 @@ def _postgresql(url: str) -> sa.Engine:
             "Unset it to use SQLite in the home folder."
         )
     try:
-        return _engine(sa.make_url(url).set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+        address = sa.make_url(url).set(drivername="postgresql+psycopg")
+        # As with SQLite, transactions are begun by hand.
+        patience = {} if "connect_timeout" in address.query else {"connect_timeout": 10}
+        return _engine(address, connect_args={"autocommit": True, **patience})
+    except (ValueError, sa.exc.ArgumentError):
+        raise SetupError(
+            "GREENROOM_DATABASE_URL cannot be read. Check its port, and percent-encode any "
+            "punctuation in its password."
+        ) from None
     except ImportError:
         raise SetupError(
             'PostgreSQL needs its driver: run pip install ".[postgres]" in Greenroom\'s folder.'

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from greenroom.errors import NotFound
 from greenroom.store.tables import entries, files, items
+from greenroom.store.users import OWNER, service_of
 from greenroom.transcript.ids import new_id
 
 
@@ -25,12 +26,33 @@ class Item:
     """A character's own worldbook."""
     created: float
     updated: float
+    shared: bool = False
+    mine: bool = True
+    """False where another user shares it: it can be played, but not read or changed."""
 
 
-_OWNED = items.c.owner == sa.bindparam("owned_by")
-_ITEMS = sa.select(*items.c[*(part.name for part in fields(Item))]).where(_OWNED)
-_BY_IDS = _ITEMS.where(items.c.id.in_(sa.bindparam("ids", expanding=True)))
+NOBODY = ""
+"""The owner of the copy that chats go on with once a shared item is taken back."""
+_EVERYBODY = "*"
+
+_STORED = [part.name for part in fields(Item) if part.name not in ("shared", "mine")]
+_OWNED = items.c.owner == sa.bindparam("viewer")
+_SHARED = items.c.audience.in_([sa.literal(_EVERYBODY), sa.bindparam("circle")])
+_ITEMS: sa.Select[*tuple[Any, ...]] = sa.select(
+    *items.c[*_STORED], items.c.audience.is_not(None), _OWNED.label("mine")
+)
+_ANY_BY_IDS = _ITEMS.where(items.c.id.in_(sa.bindparam("ids", expanding=True)))
+_BY_IDS = _ANY_BY_IDS.where(_OWNED | _SHARED | (items.c.owner == NOBODY))
 _DATA = sa.select(items.c.data).where(items.c.id == sa.bindparam("id"))
+
+
+def audience_of(author: str) -> str:
+    """The owner shares with everybody, an end user within the service, others with their like."""
+    return _EVERYBODY if author == OWNER else service_of(author) or ""
+
+
+def _as(viewer: str) -> dict[str, str]:
+    return {"viewer": viewer, "circle": service_of(viewer) or ""}
 
 
 def create(
@@ -45,19 +67,24 @@ def create(
 ) -> Item:
     now = time.time()
     item = Item(new_id(), kind, name, 1, False, book_id, now, now)
-    row = {part.name: getattr(item, part.name) for part in fields(Item)}
+    row = {name: getattr(item, name) for name in _STORED}
     db.execute(sa.insert(items), {**row, "owner": owner, "data": data, "digest": digest})
     return item
 
 
-def by_ids(db: sa.Connection, owner: str, ids: Collection[str]) -> dict[str, Item]:
-    rows = db.execute(_BY_IDS, {"owned_by": owner, "ids": list(ids)}) if ids else ()
+def by_ids(
+    db: sa.Connection, owner: str, ids: Collection[str], *, anyones: bool = False
+) -> dict[str, Item]:
+    """Those that a chat of `owner` may use."""
+    query = _ANY_BY_IDS if anyones else _BY_IDS
+    rows = db.execute(query, {**_as(owner), "ids": list(ids)}) if ids else ()
     return {row.id: Item(*row) for row in rows}
 
 
 def get(db: sa.Connection, owner: str, kind: str, item_id: str, *, lock: bool = False) -> Item:
-    query = _ITEMS.filter_by(id=item_id, kind=kind)
-    row = db.execute(query.with_for_update() if lock else query, {"owned_by": owner}).first()
+    """One's own, or one that is shared with one."""
+    query = _ITEMS.where(_OWNED | _SHARED).filter_by(id=item_id, kind=kind)
+    row = db.execute(query.with_for_update() if lock else query, _as(owner)).first()
     if row is None:
         raise NotFound(f"There is no {kind} {item_id!r}. List them to find its id.")
     return Item(*row)
@@ -71,13 +98,15 @@ def matching(
     *,
     limit: int | None = None,
     after: str | None = None,
+    with_shared: bool = False,
     **equal: Any,
 ) -> list[Item]:
     """Oldest first."""
-    query = _ITEMS.filter_by(kind=kind, **equal).order_by(items.c.id).limit(limit)
+    query = _ITEMS.where(_OWNED | _SHARED if with_shared else _OWNED)
+    query = query.filter_by(kind=kind, **equal).order_by(items.c.id).limit(limit)
     if after is not None:
         query = query.where(items.c.id > after)
-    return [Item(*row) for row in db.execute(query, {"owned_by": owner})]
+    return [Item(*row) for row in db.execute(query, _as(owner))]
 
 
 def data(db: sa.Connection, item_id: str) -> str:

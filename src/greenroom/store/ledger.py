@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import sqlalchemy as sa
+from prometheus_client import Counter
 
 from greenroom.models.response import Call
 from greenroom.store.tables import calls
+from greenroom.store.users import service_of
 from greenroom.transcript.ids import new_id
 
 
@@ -28,14 +31,17 @@ class LedgerLine:
     error: str | None
 
 
-_LINES = sa.select(calls.c.id, calls.c.owner, *list(calls.c)[2:])
+_LINES = sa.select(calls.c.id, calls.c.owner, *list(calls.c)[2:-1])
 _INSERT = sa.insert(calls)
+_CALLS = Counter("greenroom_model_calls", "Requests to a model.", ["purpose", "outcome"])
+_TOKENS = Counter("greenroom_model_tokens", "Tokens of those requests.", ["purpose", "kind"])
+_SECONDS = Counter("greenroom_model_seconds", "Time spent on those requests.", ["purpose"])
 
 
 def add(
     db: sa.Connection, owner: str, chat_id: str | None, turn_id: str | None, made: Iterable[Call]
 ) -> list[LedgerLine]:
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "id": new_id(),
             "owner": owner,
@@ -48,11 +54,17 @@ def add(
             "seconds": call.seconds,
             "first_token_seconds": call.first_token_seconds,
             "error": call.error,
+            "service": service_of(owner),
         }
         for call in made
     ]
     if rows:
         db.execute(_INSERT, rows)
+    for row in rows:
+        _CALLS.labels(row["purpose"], row["error"] or "ok").inc()
+        _SECONDS.labels(row["purpose"]).inc(max(row["seconds"], 0))
+        for kind in ("input", "output", "cached"):
+            _TOKENS.labels(row["purpose"], kind).inc(max(row[f"{kind}_tokens"], 0))
     return [LedgerLine(*(row[column.name] for column in _LINES.selected_columns)) for row in rows]
 
 
@@ -84,14 +96,69 @@ class Spent:
 
 
 def totals(db: sa.Connection, chat_id: str) -> list[Spent]:
+    return _totals(db, calls.c.chat_id == chat_id)
+
+
+def _totals(db: sa.Connection, *wanted: sa.ColumnElement[bool]) -> list[Spent]:
     tokens = calls.c["input_tokens", "output_tokens", "cached_tokens"]
     group = (calls.c.purpose, calls.c.model)
     query = sa.select(*group, sa.func.count(), *(sa.func.sum(column) for column in tokens))
-    rows = db.execute(query.where(calls.c.chat_id == chat_id).group_by(*group).order_by(*group))
+    rows = db.execute(query.where(*wanted).group_by(*group).order_by(*group))
     return [Spent(purpose, model, *map(int, counts)) for purpose, model, *counts in rows]
 
 
-def tokens_since(db: sa.Connection, owner: str, since: float) -> int:
+@dataclass(frozen=True, slots=True)
+class Period:
+    """Calls count when they are written down, so none turns up late in a period already billed."""
+
+    since: float | None = None
+    until: float | None = None
+    user: str | None = None
+    service: str | None = None
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        wanted = [
+            None if self.since is None else calls.c.id >= _first_id(self.since),
+            None if self.until is None else calls.c.id < _first_id(self.until),
+            None if self.user is None else calls.c.owner == self.user,
+            None if self.service is None else calls.c.service == self.service,
+        ]
+        return [condition for condition in wanted if condition is not None]
+
+
+@dataclass(frozen=True, slots=True)
+class UserTotal:
+    user: str
+    spent: list[Spent]
+
+
+def of_period(
+    db: sa.Connection, period: Period, limit: int, before: str | None
+) -> list[LedgerLine]:
+    """Newest first."""
+    query = _LINES.where(*period.conditions())
+    if before is not None:
+        query = query.where(calls.c.id < before)
+    return [LedgerLine(*row) for row in db.execute(query.order_by(calls.c.id.desc()).limit(limit))]
+
+
+def by_user(db: sa.Connection, period: Period, limit: int, after: str | None) -> list[UserTotal]:
+    wanted = period.conditions()
+    spenders = sa.select(calls.c.owner).where(*wanted).distinct().order_by(calls.c.owner)
+    if after is not None:
+        spenders = spenders.where(calls.c.owner > after)
+    return [
+        UserTotal(user, _totals(db, calls.c.owner == user, *wanted))
+        for user in db.scalars(spenders.limit(limit)).all()
+    ]
+
+
+def tokens_since(db: sa.Connection, owner: str | None, since: float) -> int:
+    """One user's, or everybody's."""
     total = sa.func.sum(calls.c.input_tokens + calls.c.output_tokens)
-    query = sa.select(total).where(calls.c.owner == owner, calls.c.started >= since)
-    return int(db.scalar(query) or 0)
+    return int(db.scalar(sa.select(total).where(*Period(since, user=owner).conditions())) or 0)
+
+
+def _first_id(moment: float) -> str:
+    """Ids begin with the time, so their indexes serve for periods too."""
+    return f"{min(max(int(moment * 1000), 0), 16**11 - 1):011x}"

@@ -57,6 +57,31 @@ def _index_where(name: str, condition: str, *columns: str, unique: bool = False)
     return sa.Index(name, *columns, unique=unique, sqlite_where=where, postgresql_where=where)
 
 
+users = sa.Table(
+    "users",
+    metadata,
+    _key("owner"),  # The user's id, under the name that it has in every other table.
+    _required("tier"),
+    _required("is_service", sa.Boolean),
+    sa.Column("service", Text),  # The service whose end user this is.
+    _required("created", sa.Double),
+    _required("minute_began", sa.Double),
+    _required("minute_turns", sa.Integer),
+    sa.Index("users_by_service", "service", "owner"),
+)
+
+keys = _table(
+    "api_keys",
+    _key("id"),
+    _required("digest"),
+    _required("label"),
+    _required("ending"),
+    _required("created", sa.Double),
+    sa.ForeignKeyConstraint(["owner"], ["users.owner"], ondelete="CASCADE"),
+    sa.Index("api_keys_by_digest", "digest", unique=True),
+    sa.Index("api_keys_by_user", "owner"),
+)
+
 # Characters, books, personas and presets.
 items = _table(
     "items",
@@ -67,10 +92,13 @@ items = _table(
     _required("is_default", sa.Boolean),
     sa.Column("digest", Text),  # Of the imported file, so that it is not imported twice.
     sa.Column("book_id", Text, sa.ForeignKey("items.id", ondelete="SET NULL")),
+    sa.Column("audience", Text),  # With whom it is shared.
     _required("created", sa.Double),
     _required("updated", sa.Double),
     _required("data"),  # JSON, kept as text so that its parsed form can be cached by it.
     sa.Index("items_by_kind", "owner", "kind", "id"),
+    _index_where("items_shared", "audience IS NOT NULL", "audience", "kind", "id"),
+    _index_where("items_by_book", "book_id IS NOT NULL", "book_id"),
     sa.Index("items_by_digest", "owner", "kind", "digest", unique=True),
 )
 
@@ -119,6 +147,7 @@ chats = _table(
     _required("created", sa.Double),
     _required("updated", sa.Double),
     sa.Index("chats_by_recency", "owner", "updated", "id"),
+    sa.Index("chats_behind", "behind"),
     sa.Index("chats_by_character", "character_id"),
     sa.Index("chats_by_external_id", "owner", "external_id", unique=True),
     sa.Index("chats_by_digest", "owner", "digest", unique=True),
@@ -263,6 +292,8 @@ calls = _table(
     _required("seconds", sa.Double),
     sa.Column("first_token_seconds", sa.Double),
     sa.Column("error", Text),
-    sa.Index("calls_by_time", "owner", "started"),
+    sa.Column("service", Text),  # That of its user, which is billed for it.
+    sa.Index("calls_by_user", "owner", "id"),
+    _index_where("calls_by_service", "service IS NOT NULL", "service", "id"),
     sa.Index("calls_by_turn", "chat_id", "turn_id"),
 )

@@ -14,6 +14,7 @@ from greenroom.engine.library import (
     Characters,
     Personas,
     Presets,
+    Shareable,
     Shelf,
     WithAvatar,
     WithDefault,
@@ -42,6 +43,10 @@ class DefaultChoice(Body):
     id: str | None
 
 
+class Sharing(Body):
+    shared: bool
+
+
 class EntryPage(BaseModel):
     entries: tuple[Entry, ...]
 
@@ -68,7 +73,8 @@ def add_shelf(plural: str, kind: type[Shelf[Any]], shelf: Callable[[Greenroom], 
     value, one = kind.holds, f"/{plural}/{{item_id}}"
     listing: dict[str, Any] = {plural: (list[Item], ...), "next": (str | None, ...)}
     page = create_model(f"{value.__name__}Page", **listing)
-    whole = create_model(f"Stored{value.__name__}", item=(Item, ...), value=(value, ...))
+    unless_shared: Any = value | None
+    whole = create_model(f"Stored{value.__name__}", item=(Item, ...), value=(unless_shared, ...))
 
     @router.get(f"/{plural}", response_model=page, name=f"list {plural}")
     async def list_items(room: Room, limit: Limit = 1_000, after: str | None = None) -> Any:
@@ -82,8 +88,12 @@ def add_shelf(plural: str, kind: type[Shelf[Any]], shelf: Callable[[Greenroom], 
 
     @router.get(one, response_model=whole, name=f"read {kind.kind}")
     async def read(room: Room, item_id: str) -> Any:
+        """`value` is null where it is another user's, shared with you."""
         item = await shelf(room).item(item_id)
-        return {"item": asdict(item), "value": await shelf(room).get(item_id)}
+        return {
+            "item": asdict(item),
+            "value": await shelf(room).get(item_id) if item.mine else None,
+        }
 
     @router.patch(one, name=f"change {kind.kind}")
     async def change(
@@ -102,6 +112,14 @@ def add_shelf(plural: str, kind: type[Shelf[Any]], shelf: Callable[[Greenroom], 
         @router.put(f"/{plural}/default", status_code=204, name=f"choose the default {kind.kind}")
         async def make_default(room: Room, body: DefaultChoice) -> None:
             await shelf(room).make_default(body.id)
+
+    if issubclass(kind, Shareable):
+
+        @router.put(f"{one}/sharing", name=f"share a {kind.kind}")
+        async def share(room: Room, item_id: str, body: Sharing) -> Item:
+            """Others may list it and play it. Taken back, it stays as it was in their chats."""
+            item: Item = await shelf(room).share(item_id, body.shared)
+            return item
 
     if issubclass(kind, WithAvatar):
         _add_avatar(f"{one}/avatar", kind.kind, shelf)

@@ -10,10 +10,15 @@ _HERE = Path(__file__).parent
 _POSTGRESQL_LOCK = 0x6772_6E72
 
 
-def migrate(db: sa.Connection) -> None:
+def take_turns(db: sa.Connection) -> None:
+    """For servers that start together, until the transaction ends. SQLite's write lock does it."""
     if db.dialect.name == "postgresql":
-        # Servers that start together take turns. SQLite's write lock does the same.
+        db.exec_driver_sql("SET LOCAL lock_timeout = 0")  # Another's migration may be long.
         db.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRESQL_LOCK)))
+
+
+def migrate(db: sa.Connection) -> None:
+    take_turns(db)
     known = sorted(path.name[:4] for path in (_HERE / "versions").glob("[0-9]*.py"))
     current = None
     if sa.inspect(db).has_table("alembic_version"):

@@ -24,10 +24,18 @@ def upgrade() -> None:
         sa.Column("seconds", sa.Double(), nullable=False),
         sa.Column("first_token_seconds", sa.Double(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("service", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("calls_by_time", "calls", ["owner", "started"])
+    op.create_index(
+        "calls_by_service",
+        "calls",
+        ["service", "id"],
+        sqlite_where=sa.text("service IS NOT NULL"),
+        postgresql_where=sa.text("service IS NOT NULL"),
+    )
     op.create_index("calls_by_turn", "calls", ["chat_id", "turn_id"])
+    op.create_index("calls_by_user", "calls", ["owner", "id"])
     op.create_table(
         "items",
         sa.Column("owner", sa.Text(), nullable=False),
@@ -38,14 +46,54 @@ def upgrade() -> None:
         sa.Column("is_default", sa.Boolean(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=True),
         sa.Column("book_id", sa.Text(), nullable=True),
+        sa.Column("audience", sa.Text(), nullable=True),
         sa.Column("created", sa.Double(), nullable=False),
         sa.Column("updated", sa.Double(), nullable=False),
         sa.Column("data", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["book_id"], ["items.id"], ondelete="SET NULL"),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index(
+        "items_by_book",
+        "items",
+        ["book_id"],
+        sqlite_where=sa.text("book_id IS NOT NULL"),
+        postgresql_where=sa.text("book_id IS NOT NULL"),
+    )
     op.create_index("items_by_digest", "items", ["owner", "kind", "digest"], unique=True)
     op.create_index("items_by_kind", "items", ["owner", "kind", "id"])
+    op.create_index(
+        "items_shared",
+        "items",
+        ["audience", "kind", "id"],
+        sqlite_where=sa.text("audience IS NOT NULL"),
+        postgresql_where=sa.text("audience IS NOT NULL"),
+    )
+    op.create_table(
+        "users",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("tier", sa.Text(), nullable=False),
+        sa.Column("is_service", sa.Boolean(), nullable=False),
+        sa.Column("service", sa.Text(), nullable=True),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("minute_began", sa.Double(), nullable=False),
+        sa.Column("minute_turns", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("owner"),
+    )
+    op.create_index("users_by_service", "users", ["service", "owner"])
+    op.create_table(
+        "api_keys",
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("ending", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["owner"], ["users.owner"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("api_keys_by_digest", "api_keys", ["digest"], unique=True)
+    op.create_index("api_keys_by_user", "api_keys", ["owner"])
     op.create_table(
         "chats",
         sa.Column("owner", sa.Text(), nullable=False),
@@ -81,6 +129,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index("chats_behind", "chats", ["behind"])
     op.create_index("chats_by_character", "chats", ["character_id"])
     op.create_index("chats_by_digest", "chats", ["owner", "digest"], unique=True)
     op.create_index("chats_by_external_id", "chats", ["owner", "external_id"], unique=True)

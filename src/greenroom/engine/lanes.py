@@ -1,0 +1,159 @@
+"""Working off one chat's chores, the same in a server's own process and in a worker."""
+
+import asyncio
+import collections
+from collections.abc import Callable
+
+import sqlalchemy as sa
+from prometheus_client import Counter
+
+from greenroom.engine.failures import reason_for
+from greenroom.engine.model_queue import ModelQueue, Preempted
+from greenroom.engine.services import Services
+from greenroom.errors import Conflict
+from greenroom.models.response import Call
+from greenroom.slots.module import Chore, Job
+from greenroom.slots.play import Play
+from greenroom.store import changes, chats, ledger, turns
+from greenroom.store.chats import ChatRow
+from greenroom.store.path import PathMoved
+
+MOST_JOBS_AT_ONCE = 32
+_MOST_TRIES_OF_ONE_JOB = 3
+_JOBS = Counter("greenroom_background_jobs", "Steps of catching up.", ["chore", "outcome"])
+
+
+class Helpers:
+    """The access to the helpers' model that all chats of one process share."""
+
+    def __init__(self, most_at_once: int = MOST_JOBS_AT_ONCE) -> None:
+        self.queue = ModelQueue()
+        self.slots = asyncio.Semaphore(most_at_once)
+
+
+class Lanes:
+    """Each chore has a lane of its own, so a helper that hangs holds up no other."""
+
+    def __init__(
+        self,
+        services: Services,
+        helpers: Helpers,
+        owner: str,
+        chat_id: str,
+        settled: Callable[[sa.Connection], bool],
+    ) -> None:
+        """`settled` says whether the newest reply has stayed selected long enough to count."""
+        self._services, self._helpers, self._settled = services, helpers, settled
+        self._owner, self._chat_id = owner, chat_id
+        self._tries: collections.Counter[tuple[str, str]] = collections.Counter()
+        self.news = 0
+        """Raise it when there may be more to do: a lane that was about to end looks again."""
+        self.resting: set[str] = set()
+        self.running: dict[str, tuple[Job, Play, asyncio.Task[None]]] = {}
+
+    async def snapshot(self, calls: list[Call]) -> Play:
+        def read(db: sa.Connection) -> Play:
+            settled = self._settled(db)
+            return self._services.snapshot(db, self._owner, self._chat_id, calls, settled=settled)
+
+        return await self._services.store.read(read)
+
+    def chores(self, play: Play) -> tuple[Chore, ...]:
+        return self._services.scenarios.get(play.settings.scenario).chores
+
+    def forgive(self) -> None:
+        """What failed is tried again."""
+        self.resting.clear()
+        self._tries.clear()
+
+    def cancel_from(self, position: int) -> None:
+        for job, _, task in self.running.values():
+            if job.last >= position:
+                task.cancel()
+
+    async def work_off(self, chore: Chore) -> bool:
+        """Runs the chore's jobs until it has none, or one fails. True if it made anything."""
+        worked = False
+        while True:
+            calls: list[Call] = []
+            news = self.news
+            play = await self.snapshot(calls)
+            if chore not in self.chores(play):
+                return False
+            try:
+                job = await chore.next_job(play)
+                if job is not None:
+                    worked |= await self._attempt(chore, job, play, calls)
+                elif chore.name in play.chat.failures:
+                    await self._services.store.write(self._note_outcome, chore.name, None)
+                elif news == self.news:
+                    return worked
+            except (PathMoved, Preempted):
+                continue
+            except Exception as error:  # noqa: BLE001 (recorded, and tried again after a turn)
+                _JOBS.labels(chore.name, "failed").inc()
+                self.resting.add(chore.name)
+                await self._services.store.write(self._note_outcome, chore.name, reason_for(error))
+                return worked
+
+    async def mark_caught_up(self, seen: ChatRow) -> None:
+        def write(db: sa.Connection) -> bool:
+            chat = chats.get(db, self._owner, self._chat_id, lock=True)
+            if self.resting or (chat.revision, chat.edits) != (seen.revision, seen.edits):
+                return False
+            chats.update(db, chat, behind=False, failures={})
+            modules = (module for s in self._services.scenarios for module in s.modules)
+            quoting = {kind for module in modules for kind in module.quoting_kinds}
+            return changes.purge_deleted(db, chat.id, quoting)
+
+        if seen.behind and await self._services.store.write(write):
+            await self._services.store.scrub()
+
+    async def _attempt(self, chore: Chore, job: Job, play: Play, calls: list[Call]) -> bool:
+        task = asyncio.create_task(self._run(chore, job))
+        self.running[chore.name] = job, play, task
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+            del self.running[chore.name]
+            if calls:
+                await self._services.store.write(self._account, play.chat, job, calls)
+        if task.cancelled():
+            _JOBS.labels(chore.name, "cancelled").inc()
+            return False
+        task.result()
+        _JOBS.labels(chore.name, "done").inc()
+        self._tries[chore.name, job.key] += 1
+        return True
+
+    async def _run(self, chore: Chore, job: Job) -> None:
+        if self._tries[chore.name, job.key] >= _MOST_TRIES_OF_ONE_JOB:
+            raise Conflict("Its result kept losing to other changes. It will be tried again.")
+        if not job.calls_model:
+            await job.run()
+            return
+        await self._services.check_daily_cap(self._owner)
+        models, key = self._services.models, (self._chat_id, chore.name)
+        if (await models.helper.info()).local and (await models.actor.info()).local:
+            await self._helpers.queue.run(chore.name, key, chore.priority, job.run)
+        else:
+            async with self._helpers.slots:
+                await job.run()
+
+    def _account(self, db: sa.Connection, seen: ChatRow, job: Job, calls: list[Call]) -> None:
+        ledger.add(db, self._owner, seen.id, seen.turn_id, calls)
+        chat = chats.find(db, self._owner, seen.id, lock=True)
+        if chat and job.backfill:
+            billed = sum(call.usage.input_tokens > 0 for call in calls)
+            chats.update(db, chat, backfill_calls=max(chat.backfill_calls - billed, 0))
+
+    def _note_outcome(self, db: sa.Connection, chore: str, failure: str | None) -> None:
+        chat = chats.get(db, self._owner, self._chat_id, lock=True)
+        failures = {name: reason for name, reason in chat.failures.items() if name != chore}
+        if failure:
+            failures[chore] = failure
+            if chat.turn_id:
+                turns.add_warning(db, chat.id, chat.turn_id, f"{chore}: {failure}")
+        chats.update(db, chat, failures=failures)
