@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from contextvars import ContextVar
 
 from greenroom.errors import GreenroomError, ModelTimeout, ProviderError, StreamBroken
 from greenroom.models.answer import Answer
@@ -15,6 +16,9 @@ from greenroom.models.response import Call, CallLog, Completion, Delta, Usage
 _SECONDS_FOR_USAGE = 3
 """The count follows the finish reason. A whole answer does not wait long for it."""
 
+UNDER_WAY: ContextVar["list[Attempt]"] = ContextVar("under_way")
+"""Where it is set, an attempt is listed there until it has been logged."""
+
 
 class Attempt:
     def __init__(self, provider: Provider, request: Request, recovery: Recovery) -> None:
@@ -22,13 +26,14 @@ class Attempt:
         self._request = request
         self._recovery = recovery
         self._answer = Answer(request)
-        self._began = time.perf_counter()
+        self._started, self._began = time.time(), time.perf_counter()
         self._first_token: float | None = None
         self._billable = False
 
     async def stream(self, log: CallLog) -> AsyncGenerator[Delta | Completion, None]:
         """Calls `log` once however it ends, and before it gives the completion."""
-        started, answer = time.time(), self._answer
+        answer, under_way = self._answer, UNDER_WAY.get([])
+        under_way.append(self)
         code: str | None = "cancelled"
         try:
             deadlines = self._recovery.deadlines(local=(await self._provider.info()).local)
@@ -54,12 +59,17 @@ class Attempt:
                 yield delta
             raise
         finally:
-            usage = answer.usage() if self._billable else Usage()
-            name, purpose = self._provider.name, self._request.purpose
-            log(Call(purpose, name, usage, started, self._elapsed(), self._first_token, code))
+            under_way.remove(self)
+            log(self.call(code))
         if delta := answer.flush():
             yield delta
         yield answer.completion(self._provider.name, finish)
+
+    def call(self, error: str | None) -> Call:
+        """Its line in the ledger, were it to end now."""
+        usage = self._answer.usage() if self._billable else Usage()
+        name, purpose = self._provider.name, self._request.purpose
+        return Call(purpose, name, usage, self._started, self._elapsed(), self._first_token, error)
 
     async def _next(
         self, chunks: AsyncGenerator[Chunk, None], deadlines: Deadlines, end: float
