@@ -286,7 +286,13 @@ async def test_a_run_that_gave_way_to_the_player_goes_on_where_it_was(settings):
         waiting = asyncio.ensure_future(chat.wait())
         await asked.wait()
 
-        await play(chat, model, "On.", "Yes.")
+        async def reply_once_the_run_is_queued_again(request):
+            while True:
+                gave_way = any(line.error == "cancelled" for line in await room.ledger())
+                if gave_way and (await chat.background()).running:
+                    return "Yes."
+
+        await play(chat, model, "On.", reply_once_the_run_is_queued_again)
         await asyncio.gather(waiting, chat.wait())
 
         assert await noted(chat, "commitments") == [OWED["text"]]

@@ -158,3 +158,12 @@ async def test_the_planner_can_be_switched_on_for_a_small_model(room, model):
     await turn(chat, model, PROMISE)
 
     assert purposes(model) == [PLAN, QUESTION]
+
+
+async def test_prose_with_a_word_in_stars_is_not_taken_for_speech(chat, model):
+    prose = "The cat stays in its basket for a long while. *Mrrp.* It studies the whole bare room."
+
+    await turn(chat, model, "*smiles at her* I will feed it for you.", prose)
+
+    assert await noted(chat, "commitments") == ['Sam: "I will feed it for you."']
+    assert not any("basket" in prompt for prompt in model.prompts(QUESTION))

@@ -12,7 +12,7 @@ from greenroom.director.text import Line, Passage, lines, terms
 from greenroom.models.tasks import prompt_file
 
 _MOST_CHARACTERS_SEARCHED = 12_000
-_MARKS = ("unreal", "undone", "unseen")
+_MARKS = ("unreal", "undone", "unseen", "first_person")
 
 
 @dataclass(frozen=True, slots=True)

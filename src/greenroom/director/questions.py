@@ -125,7 +125,9 @@ class _Reader:
         for index, line in enumerate(self._lines):
             telling = len(words(line.text)) >= _FEWEST_WORDS_WITHOUT_A_CUE
             telling &= not line.text.startswith(_ABOUT_THE_LISTENER)
-            if line.spoken is not False and telling and not has_mark(line, "unreal"):
+            # Unmarked text is speech only if it is about the speaker.
+            own = line.spoken is None and (not has_cues or has_mark(line, "first_person"))
+            if (line.spoken or own) and telling and not has_mark(line, "unreal"):
                 yield index, Cue("secret", line)
                 if not has_cues:
                     yield index, Cue("commitment", line)

@@ -25,6 +25,8 @@ _COMMON = frozenset(
         "him she they them their our its from into what when then there here says said who",
     )
 )
+_STARS = regex.compile(r"\*+")
+_LEAST_STARRED_SHARE = 0.08
 _STEM = 5
 
 
@@ -55,7 +57,9 @@ class Line:
 def lines(passage: Passage) -> Iterator[Line]:
     spans = list(_SPAN.finditer(passage.text))
     quotes = any(span["said"] for span in spans)
-    stars = any(span["star"] for span in spans)
+    # A few starred words in long prose are emphasis, and not actions.
+    in_stars = sum(map(len, _STARS.split(passage.text)[1::2]))
+    stars = in_stars > _LEAST_STARRED_SHARE * len(passage.text)
     starred = False
     for span in spans:
         if span["star"]:
