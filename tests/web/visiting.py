@@ -11,6 +11,7 @@ from greenroom import web
 from greenroom.server.app import create_app
 from greenroom.server.serving import LOOPBACK, Server, address, listen
 from greenroom.server.tokens import OwnerToken
+from greenroom.web.phone import Phone
 
 TOKEN = OwnerToken("the-token")
 PATIENCE = 30_000
@@ -20,9 +21,9 @@ in_the_browser = pytest.mark.asyncio(loop_scope="session")
 
 
 @asynccontextmanager
-async def serving(room):
+async def serving(room, phone=None):
     app, listener = create_app(room, TOKEN), listen(LOOPBACK, 0)
-    web.mount(app)
+    web.mount(app, phone or Phone(lambda: [LOOPBACK]))
     server = Server(app)
     running = asyncio.create_task(server.serve([listener]))
     await server.ready.wait()

@@ -26,9 +26,11 @@ export class Panels {
     play.signal.addEventListener("abort", () => this.#visit.abort());
   }
 
-  button(name) {
+  /** `named` writes its title beside the icon, where there is room. */
+  button(name, { named = false } = {}) {
     const { icon, title } = PANELS[name];
     const button = iconButton(icon, title, () => this.toggle(name), { "aria-expanded": false });
+    if (named) button.append(h("span.tool-name", title));
     this.#buttons.set(name, button);
     return button;
   }

@@ -8,6 +8,8 @@ import { Panels } from "./panels.js";
 import { Transcript } from "./transcript.js";
 import { Turns } from "./turns.js";
 
+const PLAIN_SCENARIOS = ["direct", "classic", "agentic", "agentic-worldbook"];
+
 export class Play {
   #events = new EventTarget();
 
@@ -22,6 +24,11 @@ export class Play {
 
   async load() {
     [this.chat] = await Promise.all([get(this.path), this.transcript.reload()]);
+  }
+
+  /** A chat keeps its story while it is played in another scenario. */
+  get isStory() {
+    return Boolean(this.chat.story) && !PLAIN_SCENARIOS.includes(this.chat.scenario);
   }
 
   get speaker() {

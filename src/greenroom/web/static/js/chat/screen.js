@@ -1,11 +1,12 @@
 import { get } from "../api.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import { t } from "../i18n.js";
 import { chatExports } from "../library/shelves.js";
-import { modelStatus } from "../model-status.js";
 import { backLink, button } from "../ui/buttons.js";
 import { menuButton } from "../ui/menu.js";
-import { notice, portrait } from "../ui/parts.js";
+import { portrait } from "../ui/parts.js";
+import { watchBackground } from "./background.js";
+import { advise } from "./opening.js";
 import { fitsBeside } from "./panels.js";
 import { Play } from "./play.js";
 import { listenForShortcuts, showShortcuts } from "./shortcuts.js";
@@ -14,7 +15,7 @@ export default async function chatScreen(id, signal) {
   const play = new Play(id, signal);
   await play.load();
   const { chat, transcript, turns, composer, panels } = play;
-  const story = chat.story && (await import("../story/choices.js")).default(play);
+  const story = play.isStory && (await import("../story/choices.js")).default(play);
   const advice = h("div.stack");
   transcript.foot.append(turns.node, unanswered(play), story || "", advice);
   const main = h("main.reading", header(play), transcript.scroller, h("div.desk", transcript.jump, composer.node));
@@ -28,6 +29,7 @@ export default async function chatScreen(id, signal) {
     listenForShortcuts(play);
     turns.rejoin();
     advise(play, advice);
+    transcript.foot.append(watchBackground(play));
     if (story && fitsBeside()) panels.open("world", null, { focus: false });
     document.addEventListener("visibilitychange", () => document.hidden || catchUp(play), { signal });
   };
@@ -50,9 +52,9 @@ function header(play) {
     portrait(chat.character_name, "characters", chat.character),
     title,
     h("span.wide-only", panels.button("search"), panels.button("branches")),
-    chat.story && panels.button("world"),
     panels.button("settings"),
-    panels.button("backstage"),
+    play.isStory && panels.button("world", { named: true }),
+    panels.button("backstage", { named: true }),
     menuButton(t("More for this chat"), more),
   );
 }
@@ -65,19 +67,6 @@ function unanswered(play) {
   play.on("change", update);
   update();
   return node;
-}
-
-/** The notes are for before the first turn. A model that is not ready is always shown. */
-async function advise(play, node) {
-  const fresh = () => !play.transcript.messages.some((message) => message.role === "user");
-  const status = modelStatus(play.signal, fresh);
-  const notes = h("div.stack", play.chat.warnings.map((warning) => notice("warn", warning)));
-  fill(node, status.node, notes);
-  const ready = await status.ready;
-  play.on("change", () => fresh() || fill(node));
-  if (!ready || !fresh()) return;
-  const { warnings } = await get(`${play.path}/advice`);
-  fill(notes, warnings.map((warning) => notice("warn", warning)));
 }
 
 /** The chat may have gone on elsewhere, such as on the phone, while this tab was hidden. */

@@ -102,7 +102,10 @@ export class Turns {
     if (kind === "impersonate") this.play.composer.showDraft(text);
     announce(excerpt(text, 5000));
     const why = () => button(t("Backstage"), () => this.play.openPanel("backstage", id), "plain");
-    fill(this.#outcome, receipt.warnings?.map((warning) => notice("warn", warning, why())));
+    const notes = receipt.warnings?.map((warning) => notice("warn", warning, why())) ?? [];
+    const cutShort = receipt.finish === "length" && kind !== "impersonate";
+    const more = cutShort && h("div.row", button(t("Continue"), () => this.play.continueReply()));
+    fill(this.#outcome, notes, more);
   }
 
   #fail(error, turn) {

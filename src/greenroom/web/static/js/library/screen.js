@@ -8,7 +8,7 @@ import { menuButton } from "../ui/menu.js";
 import { portrait, searchBox } from "../ui/parts.js";
 import { isDoomed } from "../ui/undo.js";
 import { importButton } from "./importing.js";
-import { erase, nameOf, SHELVES, startChat } from "./shelves.js";
+import { erase, isBundled, nameOf, SHELVES, startChat } from "./shelves.js";
 
 const AT_HOME = { chats: 5, characters: 12, stories: 6 };
 const AT_A_TIME = 60;
@@ -81,7 +81,7 @@ function found(words, present, reload) {
 function shelf(kind, items, most, reload) {
   const { title, create, empty, play } = SHELVES[kind];
   const ordered = items.toSorted((a, b) => (b.updated ?? 0) - (a.updated ?? 0));
-  const list = h(play ? "ul.covers" : "ul.rows");
+  const list = h(play ? `ul.covers.${kind}` : "ul.rows");
   const showMore = (count) => {
     const from = list.children.length;
     list.append(...ordered.slice(from, from + count).map((item) => entry(kind, item, reload)));
@@ -102,6 +102,6 @@ function entry(kind, item, reload) {
   ];
   const opener = play ? button(face, () => play(item), "opener") : h("a.opener", { href: `/${kind}/${item.id}` }, face);
   if (play) opener.ariaLabel = t("Play {name}", { name });
-  const remove = !item.bundled && { label: t("Delete"), danger: true, run: () => erase(kind, item, reload) };
+  const remove = !isBundled(item) && { label: t("Delete"), danger: true, run: () => erase(kind, item, reload) };
   return h("li", opener, menuButton(t("More for {name}", { name }), () => [...actions(item), remove]));
 }

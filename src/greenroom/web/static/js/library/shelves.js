@@ -33,6 +33,7 @@ export const SHELVES = {
     detail: (chat) =>
       [
         chat.character_name !== chat.title && chat.character_name,
+        chat.scenario === "story" && t("Story"),
         chat.length === 1 ? t("1 message") : t("{count} messages", { count: chat.length }),
         ago(chat.updated),
       ]
@@ -84,6 +85,9 @@ export const SHELVES = {
     actions: (item) => [makeDefault("presets", item)],
   },
 };
+
+/** The bundled stories, which cannot be changed, are at version 0. */
+export const isBundled = (item) => item.version === 0;
 
 export const nameOf = (item) => item.title || item.name || t("Untitled");
 

@@ -10,9 +10,10 @@ const doomed = new Set();
 /** Whether a listing should leave out the thing at this API path. */
 export const isDoomed = (path) => doomed.has(path);
 
-/** Deletes `paths` in order. `changed` is called now, and after an undo or the real delete. */
+/** Deletes `paths` in order. `changed(gone)` is called now, and after an undo or the real delete. */
 export function deleteWithUndo(notice, paths, changed) {
   let deleting;
+  let gone = false;
   const release = () => {
     beforeChange.delete(commit);
     removeEventListener("pagehide", commit);
@@ -20,13 +21,14 @@ export function deleteWithUndo(notice, paths, changed) {
   };
   const settle = () => {
     paths.forEach((path) => doomed.delete(path));
-    return changed();
+    return changed(gone);
   };
   const deleteAll = async () => {
     for (const path of paths) {
       await remove(path);
       dropDraftsUnder(path);
     }
+    gone = true;
   };
   const commit = () => {
     release();
@@ -40,5 +42,5 @@ export function deleteWithUndo(notice, paths, changed) {
   paths.forEach((path) => doomed.add(path));
   beforeChange.add(commit);
   addEventListener("pagehide", commit);
-  return changed();
+  return changed(gone);
 }
