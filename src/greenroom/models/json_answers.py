@@ -27,11 +27,16 @@ def read_json(text: str, output: type[T]) -> T:
     except RecursionError:
         raise ValueError("its JSON is nested too deeply") from None
     except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, problem['loc'])) or 'the object'}: {problem['msg']}"
-            for problem in error.errors()[:_PROBLEMS_REPORTED]
-        ]
+        problems = dict.fromkeys(map(_described, error.errors()[:_PROBLEMS_REPORTED]))
         raise ValueError("; ".join(problems)) from None
+
+
+def _described(problem: Mapping[str, Any]) -> str:
+    """A key that the model made up may quote the story, and reasons outlive a delete."""
+    path, fault = problem["loc"], problem["msg"]
+    if problem["type"] == "extra_forbidden":
+        path, fault = path[:-1], "it has a field that was not asked for"
+    return f"{'.'.join(map(str, path)) or 'the object'}: {fault}"
 
 
 def _first_object(text: str) -> Any:
