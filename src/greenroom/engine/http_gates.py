@@ -1,6 +1,7 @@
 """Gates that another service keeps, reached over HTTP."""
 
 from dataclasses import asdict, dataclass
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, model_validator
@@ -56,8 +57,9 @@ class _HttpGate:
             json=asdict(gated),
             headers=headers,
             allow_redirects=False,
-            raise_for_status=True,
         ) as response:
+            if response.status != HTTPStatus.OK:
+                raise ConnectionError(f"The gate answered with status {response.status}.")
             verdict = _Verdict.model_validate_json(await response.read())
         if verdict.action == "reject":
             usual = f"This server's moderation refused the {gated.author}'s text. Reword the turn."

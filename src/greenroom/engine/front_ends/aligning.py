@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Literal
 
 from greenroom.engine.front_ends.lines import Line, likeness, trimmed
+from greenroom.engine.front_ends.reading import Sent
 from greenroom.transcript.messages import Message
 
 Fit = Literal["same", "trimmed", "alike", "rewritten"]
@@ -65,7 +66,7 @@ def fit_of(line: Line, held: Held) -> Fit:
 
 
 def align(
-    lines: Sequence[Line], path: Sequence[Held], opening: Collection[str], *, marked: bool
+    lines: Sequence[Line], path: Sequence[Held], opening: Collection[str], sent: Sent
 ) -> Alignment:
     """The last line is the last of `path`. `opening` has the digests of the chat's first lines."""
     matches = _matches(lines, path)
@@ -76,8 +77,8 @@ def align(
     for (before, held_before), (at, held) in pairwise(matches):
         if at > before + 1 or held > held_before + 1:
             skipped = path[held_before + 1 : held]
-            pinned = not marked and path[held_before].message.position == before < _MOST_PINNED
-            if pinned and _is_truncation(lines, len(skipped) - (at - before - 1)):
+            at_start = path[held_before].message.position == before < _MOST_PINNED
+            if at_start and _is_truncation(sent, before, len(skipped) - (at - before - 1)):
                 _align_head(found, lines[before + 1 : at], skipped, (), before + 1)
             elif not _align_gap(found, lines, range(before + 1, at), skipped):
                 break
@@ -109,9 +110,12 @@ def _matches(lines: Sequence[Line], path: Sequence[Held]) -> list[tuple[int, int
         found.append(best[2:])
 
 
-def _is_truncation(lines: Sequence[Line], missing: int) -> bool:
+def _is_truncation(sent: Sent, after: int, missing: int) -> bool:
     """Some front ends keep the first messages and cut what follows. That must not delete."""
-    return missing > 2 or (missing > 0 and sum(len(x.text) for x in lines) > _TOO_SHORT_TO_BE_CUT)
+    if sent.marked or missing <= 0:
+        return False
+    size = sum(map(len, sent.before)) + sum(len(line.text) for line in sent.history)
+    return missing > 2 or size > _TOO_SHORT_TO_BE_CUT or (sent.keeps_greeting and after == 0)
 
 
 def _align_head(

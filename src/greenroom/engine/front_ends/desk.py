@@ -49,9 +49,8 @@ async def answer(room: Greenroom, ask: Ask, listen: Listener) -> list[Answer]:
 
 async def _read(ask: Ask) -> Sent:
     def read() -> Sent:
-        # A caller that names its chat is past testing the connection.
-        stated = ask.kind or ("normal" if ask.chat and len(ask.messages) == 1 else "")
-        return read_request(ask.messages, streamed=ask.streamed, stated=stated)
+        named = ask.chat is not None
+        return read_request(ask.messages, streamed=ask.streamed, stated=ask.kind, named=named)
 
     small = sum(len(message.text) + 100 for message in ask.messages) < _READ_IN_PLACE
     return read() if small else await asyncio.to_thread(read)

@@ -10,7 +10,7 @@ from typing import Any
 from greenroom.slots.turn import Choice
 
 # A front end that trims an unfinished sentence may cut the last line short.
-_LINE = re.compile(r"\n*⟦(?:🎲|🏁|(\d{1,2})\.)([^⟦⟧\n]*)(?:⟧|$)", re.MULTILINE)
+_LINE = re.compile(r"\n{0,2}⟦(?:🎲|🏁|(\d{1,2})\.)([^⟦⟧\n]*)(?:⟧|$)", re.MULTILINE)
 _NUMBER = re.compile(r"\W{0,2}(\d{1,2})\W{0,2}")
 _PLAIN = str.maketrans("⟦⟧\n", "[] ")
 

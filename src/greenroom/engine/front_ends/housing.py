@@ -62,12 +62,12 @@ def furnish(
 
 def _give_card(db: sa.Connection, chat: ChatRow, sent: Sent) -> None:
     stored = chats.content(db, chat.id)[1]
-    if stored and not sent.before:
-        return
     name = _name(sent.character) or chat.character_name
     # The front end's summary may retell text that was dropped since.
     own = (text for text in sent.before if not marks.FRONT_ENDS_SUMMARY.match(text))
     card = Card(name=name, description="\n\n".join(own)[:MAX_FIELD_CHARACTERS])
+    if stored and not sent.before:
+        card = Card.model_validate_json(stored).model_copy(update={"name": name})
     if (written := card.model_dump_json(exclude_defaults=True)) != stored:
         chats.give_card(db, chat, written)
     if name != chat.character_name and not sent.group:

@@ -16,19 +16,18 @@ PLACEHOLDERS = frozenset({".", "Let's get started."})
 JANITOR_PLACEHOLDER = "."
 FRONT_ENDS_SUMMARY = _phrases(r"\[Summary:", r"<summary>")
 
-# Each of these is matched at the start of a text.
 CONTINUE = _phrases(r"\[Continue\b")
 NEXT_SPEAKER = _phrases(r"\[Write the next reply only as ([^\n\]]{1,80}?)\.?\]")
 IMPERSONATE = _phrases(
     r"\[Write your next reply from the point of view of", r"Rewrite/Enhance this message:"
 )
 SUMMARISE = _phrases(
-    r"\W{0,9}(?:\w+>\s*)?Create a brief, focused summary",
+    r"Create a brief, focused summary",
     r"\[?(?:Ignore previous instructions|Pause your roleplay)\. Summarize",
 )
 CHORE = _phrases(r"\W{0,9}(?:summari[sz]e|translate)\b", r"You are a translator\b")
 """Opens the instructions of a call that brings no history."""
-CONNECTION_TESTS = frozenset({"Just say TEST", "Hi"})
+JANITOR_TEST, TAVERN_TEST = "Just say TEST", "Hi"
 
 REWORDED_CONTINUE = _phrases(r"\bcontinu", r"\bgo on\b", "继续", "繼續", "続き")
 
@@ -37,7 +36,9 @@ CHARACTER_NAMES = (
     re.compile(rf"Write {_NAME}['’]s next reply"),
     re.compile(rf"<{_NAME}['’]s Persona>"),
     re.compile(rf"^{_NAME}['’]s Persona:", re.MULTILINE),
-    re.compile(r"(?:^|[.!] )(?:You are|You play|Name:) ((?:[A-Z][\w'’-]{1,30} ?){1,3})", re.M),
+    re.compile(
+        r"(?:^|[.!] )(?:You are|You play|Name:) (?!The |An? )((?:[A-Z][\w'’-]{1,30} ?){1,3})", re.M
+    ),
 )
 PLAYER_NAMES = (re.compile(rf"fictional chat between [^\n]{{1,300}}? and {_NAME}\.(?:\s|$)"),)
 LABEL = re.compile(r"([^\s:*\"“\[(<][^\n:*\"“]{0,59}): ")

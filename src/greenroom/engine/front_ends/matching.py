@@ -112,18 +112,19 @@ class StoredChat:
             if (at, message.id) not in seen and len(tried) < _MOST_ANCHORS:
                 tried.append(self._through(lines, at, message))
                 seen |= {(at, message.id), *((p.at, p.message.id) for p in tried[-1].pairs)}
-        return max(tried, key=lambda found: found.points, default=Alignment())
+        plausible = [found for found in tried if not _skips_a_message(lines, found, anchors)]
+        return max(plausible or tried, key=lambda found: found.points, default=Alignment())
 
     def _through(self, lines: Sequence[Line], at: int, anchor: Message) -> Alignment:
         for slack in (_SLACK, _LONGEST_DELETE):
             path = self._held(self._ancestry(anchor, at + 1 + slack))
-            found = align(lines[: at + 1], path, (), marked=self._sent.marked)
+            found = align(lines[: at + 1], path, (), self._sent)
             if path[0].message.parent is None or _opens_with_a_match(found):
                 break
         if not _opens_with_a_match(found):
             first = self._held(messages.oldest(self._db, self._chat.id, _OPENING))
             opening = {digest for held in first for digest in held.digests}
-            found = align(lines[: at + 1], path, opening, marked=self._sent.marked)
+            found = align(lines[: at + 1], path, opening, self._sent)
         if found.first_new == at + 1:
             while found.first_new < len(lines) and (step := self._next(lines, found.pairs[-1])):
                 found.pairs += step
@@ -189,6 +190,12 @@ class StoredChat:
             digests = {own[message.id], *others.get(message.id, ())}
             self._held_by_id[message.id] = Held(message, digests)
         return [self._held_by_id[message.id] for message in stored]
+
+
+def _skips_a_message(lines: Sequence[Line], found: Alignment, stored: Sequence[Held]) -> bool:
+    """It takes a line for injected although the chat has it, in a place that still stands."""
+    standing = (held for held in stored if held.message not in found.deleted)
+    return any(lines[at].digest in held.digests for held in standing for at in found.injected)
 
 
 def _opens_with_a_match(found: Alignment) -> bool:

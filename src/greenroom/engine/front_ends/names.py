@@ -21,11 +21,15 @@ def label(text: str) -> str:
 
 
 def usual_label(lines: Sequence[Line], role: str, instructions: str, *, expected: bool) -> str:
-    """The name before all that one side says. On a single line it could be just a word."""
-    labels = [label(line.text) for line in lines if line.role == role]
-    if not labels or len(set(labels)) > 1 or not _LOOKS_LIKE_A_NAME.fullmatch(labels[0]):
+    """The name before all that one side says. It could be just a word, so it needs some proof."""
+    labels = {label(line.text) for line in lines if line.role == role}
+    name = labels.pop() if len(labels) == 1 else ""
+    if expected and " " not in name:
+        return name
+    if not _LOOKS_LIKE_A_NAME.fullmatch(name) or name != name.title():
         return ""
-    return labels[0] if expected or len(labels) > 1 or labels[0] in instructions else ""
+    both_sides = len({line.role for line in lines}) > 1 and all(label(x.text) for x in lines)
+    return name if expected or both_sides or name in instructions else ""
 
 
 def unlabelled(lines: Iterable[Line], names: Collection[str] | None) -> list[Line]:

@@ -45,11 +45,15 @@ class Sent:
     group: bool = False
     marked: bool = False
     """The front end showed where its history starts, so nothing before that is in it."""
+    keeps_greeting: bool = False
+    """It may send the greeting even when it has cut what follows."""
     prefill: str = ""
 
 
-def read_request(said: Sequence[Said], *, streamed: bool, stated: str = "") -> Sent:
-    """`stated` is the kind of generation, where the front end names it."""
+def read_request(
+    said: Sequence[Said], *, streamed: bool, stated: str = "", named: bool = False
+) -> Sent:
+    """`stated` is the kind of generation, where the front end gives it. `named`: so is the chat."""
     said = [replace(m, text=text) for m in said if (text := m.text.replace("\r\n", "\n").strip())]
     preamble, rest, start = _split_at_start(said)
     instructions = "\n\n".join(m.text for m in preamble)
@@ -70,7 +74,7 @@ def read_request(said: Sequence[Said], *, streamed: bool, stated: str = "") -> S
     lines = names.unlabelled(lines, {character, player, *members})
     if group := bool(speaker or members):
         lines = names.unlabelled(lines, None)
-    named = {line.role: line.name for line in lines if line.name}
+    speakers = {line.role: line.name for line in lines if line.name}
 
     sent = Sent(
         wish="reply",
@@ -78,12 +82,17 @@ def read_request(said: Sequence[Said], *, streamed: bool, stated: str = "") -> S
         history=tuple(_as_kept(lines)),
         notes=tuple(notes),
         after=tuple(after),
-        character=character or named.get("assistant", ""),
-        player=player or named.get("user", ""),
+        character=character or speakers.get("assistant", ""),
+        player=player or speakers.get("user", ""),
         group=group,
         marked=bool(start),
+        keeps_greeting=janitor,
     )
-    if not sent.history or (not stated and _is_side_call(sent, streamed)):
+    if (
+        not sent.history
+        or _is_side_call(sent, streamed)
+        or (not named and _is_test(sent, streamed))
+    ):
         return replace(sent, wish="side_call")
     return _with_wish(sent, streamed, stated, janitor)
 
@@ -115,7 +124,7 @@ def _as_instruction(message: Said, character: str, player: str) -> str:
 def _unmerged(text: str, character: str, player: str) -> list[Said]:
     """A whole history that came as one message, with a name before each part."""
     labels = "|".join(re.escape(name) for name in (character, player))
-    parts = re.split(rf"\n\n(?=(?:{labels}): )", text)
+    parts = re.split(rf"\n\n(?=(?:{labels}): |\[Continue |\[Write )", text)
     return [Said("assistant" if names.label(p) == character else "user", p) for p in parts]
 
 
@@ -133,6 +142,8 @@ def _with_injections_apart(said: list[Said]) -> list[Said]:
             if cut is None:
                 apart.append(message)
             else:
+                # A reply is continued, so no words of the player's can come in between.
+                cut = 0 if marks.CONTINUE.match(parts[cut]) else cut
                 apart += [replace(message, text="\n\n".join(parts[:cut]))] * bool(cut)
                 apart += [Said("system", part) for part in parts[cut:]]
         else:
@@ -182,14 +193,21 @@ def _as_kept(lines: list[Line]) -> list[Line]:
 
 def _is_side_call(sent: Sent, streamed: bool) -> bool:
     last, opening = sent.history[-1], sent.before[0] if sent.before else ""
-    asked = [*sent.after, *sent.notes[-1:], opening, last.text if last.role == "user" else ""]
-    if any(mark.match(text) for text in asked for mark in (marks.IMPERSONATE, marks.SUMMARISE)):
+    bare = len(sent.history) == 1 and not sent.marked
+    asked = [*sent.after, last.text] if last.role == "user" else [*sent.after, *sent.notes[-1:]]
+    asked += sent.before if bare else ()
+    if any(mark.search(text) for text in asked for mark in (marks.IMPERSONATE, marks.SUMMARISE)):
         return True
-    if len(sent.history) > 1 or sent.marked:
-        return False
-    if not opening:
-        return last.text in marks.CONNECTION_TESTS and (last.text != "Hi" or not streamed)
-    return last.text == "Just say TEST" or (not streamed and bool(marks.CHORE.match(opening)))
+    if marks.SUMMARISE.match(opening):
+        return True
+    return bare and not streamed and bool(marks.CHORE.match(opening))
+
+
+def _is_test(sent: Sent, streamed: bool) -> bool:
+    words = sent.history[0].text if len(sent.history) == 1 else ""
+    return words == marks.JANITOR_TEST or (
+        words == marks.TAVERN_TEST and not (streamed or sent.before)
+    )
 
 
 def _with_wish(sent: Sent, streamed: bool, stated: str, janitor: bool) -> Sent:
@@ -213,7 +231,7 @@ def _with_wish(sent: Sent, streamed: bool, stated: str, janitor: bool) -> Sent:
         return replace(sent, wish="next_speaker")
     if sent.after:
         # An instruction that is not known could ask for anything, so nothing is written.
-        return replace(sent, wish="next_speaker" if stated else "side_call")
+        return replace(sent, wish="next_speaker" if stated and streamed else "side_call")
     if janitor and earlier and earlier[-1].role == "user":
         return with_prefill(sent)
     return replace(sent, wish="continue_or_prefill" if earlier else "next_speaker")

@@ -59,6 +59,8 @@ def _same_cast(match: Match) -> bool:
     """A first message, however it matches, is not enough where it is said to someone else."""
     name, pairs = match.sent.character, match.alignment.pairs
     only_words = all(pair.message.role == "user" for pair in pairs)
+    if match.sent.group:
+        return True
     return not (only_words and name and match.chat and name != match.chat.character_name)
 
 
