@@ -192,7 +192,7 @@ async def test_a_corrected_place_holds_until_the_story_moves_on(room, model):
     await turn(chat, model, "We go down.", scene=[{"quote": "We go down.", "place": "the crypt"}])
     await chat.derived("scene").correct((await notes(chat))["scene"]["id"], place="the cellar")
 
-    await turn(chat, model, "It is damp.", scene=[{"quote": "It is damp.", "place": "The crypt"}])
+    await turn(chat, model, "It is damp.", scene=[{"quote": "It is damp.", "place": "Crypt"}])
     assert (await notes(chat))["scene"]["place"] == "the cellar"
 
     await turn(chat, model, "We go up.", scene=[{"quote": "We go up.", "place": "the roof"}])

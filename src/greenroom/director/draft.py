@@ -44,8 +44,8 @@ class Draft:
 
     def move(self, place: str, evidence: Evidence) -> None:
         scene, seen = self.state.scene, self.view.scene
-        here = (letters(seen["place"]), letters(scene.place))
-        if letters(place) in here or _later(scene.place_from, evidence):
+        here = (_place_key(seen["place"]), _place_key(scene.place))
+        if _place_key(place) in here or _later(scene.place_from, evidence):
             return
         if not any(here) or seen.get("pinned"):
             self._scene(place=place, place_from=evidence)
@@ -180,6 +180,10 @@ class Draft:
 
     def _set(self, **values: object) -> None:
         self.view = self.view.of(self.state.model_copy(update=values))
+
+
+def _place_key(place: str) -> str:
+    return letters(place.casefold().removeprefix("the "))
 
 
 def _later(known: Evidence | None, new: Evidence) -> bool:
