@@ -462,6 +462,7 @@ async def test_any_card_can_turn_to_story_midway(chat, model):
 
 async def test_the_map_has_the_places_that_were_visited_or_seen(game):
     await pick(game, "shed")
+    await pick(game, "yard")
 
     yard, shed, vault = (await view(game))["map"]
 
@@ -469,7 +470,7 @@ async def test_the_map_has_the_places_that_were_visited_or_seen(game):
         {"to": "the shed", "locked": False},
         {"to": "the vault", "locked": True},
     ]
-    assert (yard["here"], shed["here"]) == (False, True)
+    assert (yard["here"], shed["here"]) == (True, False)
     assert vault == {"name": "the vault", "here": False, "visited": False, "exits": []}
 
 

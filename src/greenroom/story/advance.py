@@ -11,7 +11,7 @@ from greenroom.models.sizes import is_small
 from greenroom.models.tasks import Helper, Task, prompt_file
 from greenroom.story.briefing import outline
 from greenroom.story.content import Story
-from greenroom.story.evidence import Evidence, confirmed, find_quote, letters
+from greenroom.story.evidence import Evidence, confirmed, find_quote, letters, to_sentence_end
 from greenroom.story.grammar import PLAYER
 from greenroom.story.options import can_ask
 from greenroom.story.rules import Situation
@@ -22,6 +22,7 @@ MOST_FOREGROUND = 12
 
 _MOST_CLAIMS = 4
 _MOST_CHARACTERS_OF_A_QUOTE = 400
+_SHORT_QUOTE = 80
 
 
 class Claim(BaseModel):
@@ -72,6 +73,9 @@ async def advance_world(story: Story, world: World, evidence: Evidence, helper: 
     if is_small(helper.model.name):
         # It fills whatever room it is given, and each claim costs a question.
         schema["properties"]["changes"]["maxItems"] = 1
+        schema["properties"]["main_event"]["maxLength"] = _SHORT_QUOTE
+        for field in ("quote", "name"):
+            schema["$defs"]["Claim"]["properties"][field]["maxLength"] = _SHORT_QUOTE
     try:
         account = await helper.run(
             ADVANCE,
@@ -87,7 +91,7 @@ async def advance_world(story: Story, world: World, evidence: Evidence, helper: 
     except GreenroomError as error:
         return Advanced("pending", world, (f"The world has not settled a reply yet. {error}",))
     if quote := find_quote(account.main_event[:_MOST_CHARACTERS_OF_A_QUOTE], evidence.replies):
-        foreground = (*foreground, quote)[-MOST_FOREGROUND:]
+        foreground = (*foreground, to_sentence_end(quote, evidence.replies))[-MOST_FOREGROUND:]
     now.run_on()
     settled = now.snapshot(foreground=foreground, untold=(*world.untold, *now.notes))
     return Advanced("settled", without_oldest_pending(settled), tuple(dict.fromkeys(diagnostics)))

@@ -81,6 +81,13 @@ def find_quote(quote: str, texts: Mapping[str, str]) -> Quote | None:
     return None
 
 
+def to_sentence_end(quote: Quote, texts: Mapping[str, str]) -> Quote:
+    """A quote that was cut off runs on to the end of its sentence."""
+    text = texts[quote.message]
+    rest = _SENTENCE_END.split(text[quote.end :][:_CONTEXT_CHARACTERS])[0]
+    return _quote(quote.message, text, quote.start, quote.end + len(rest))
+
+
 def likeliest_quote(statement: str, texts: Mapping[str, str]) -> Quote | None:
     """The shortest run of sentences that has the most of the statement's words."""
     wanted = _stems(statement)

@@ -40,7 +40,10 @@ def player_view(story: Story, envelope: Envelope) -> dict[str, Any]:
 
 
 def _map(now: Situation) -> list[dict[str, Any]]:
-    """The places that the player has been to, and those that they have seen the way to."""
+    """The places that the player has been to, and those that they have seen the way to.
+
+    Whether a far lock has opened is not for them to know from here.
+    """
     places = now.story.places
     ways = {id_: now.exits(id_) for id_ in places if now.has_fact("visited", id_)}
     seen = dict.fromkeys([*ways, *(way.to for exits in ways.values() for way in exits)])
@@ -50,7 +53,7 @@ def _map(now: Situation) -> list[dict[str, Any]]:
             "here": id_ == now.place,
             "visited": id_ in ways,
             "exits": [
-                {"to": places[way.to].name, "locked": not now.holds(way.needs)}
+                {"to": places[way.to].name, "locked": id_ == now.place and not now.holds(way.needs)}
                 for way in ways.get(id_, ())
             ],
         }
