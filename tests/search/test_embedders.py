@@ -14,6 +14,7 @@ from greenroom.search import (
     SearchIndex,
     encode_terms,
     load_embedder,
+    quote,
 )
 
 TEXTS = ["The hound barks.", "The ship sails.", "The bread burns."]
@@ -130,8 +131,8 @@ async def test_a_multilingual_embedder_reads_chinese_with_its_prefix(connect, en
     [hound, ship, _] = await documents(embedder, TEXTS)
     vectors = await embedder.embed_query(Query("狗"))
     assert endpoint.inputs[-1] == "query: 狗"
-    assert vectors.similarity(hound.vectors) == pytest.approx(1)
-    assert vectors.similarity(ship.vectors) == 0
+    assert vectors.similarity(hound.vectors) == pytest.approx(1, abs=0.02)
+    assert vectors.similarity(ship.vectors) == pytest.approx(0, abs=0.15)  # Four bits a number.
 
 
 @pytest.mark.parametrize("fault", ["<html>", '{"data": []}'])
@@ -163,6 +164,41 @@ async def test_the_default_model_finds_a_paraphrase_at_the_end_of_a_long_message
     index = SearchIndex(await documents(embedder, texts), embedder=embedder.id)
     assert await best(index, embedder, "Are you still afraid of storms?") == ["1"]
     assert not embedder.reads("她害怕打雷。")
+
+
+@pytest.mark.real_model
+async def test_the_default_model_recalls_the_sentence_alluded_to_in_other_words():
+    embedder = load_embedder(EmbedderSettings())
+    chatter = [f"We haggle over {number} bales of wool with the clerk." for number in range(200)]
+    fact = "Thunder has terrified me since I was small."
+    texts = [" ".join(chatter[start : start + 10]) for start in range(0, 200, 10)]
+    texts[7] += f" {fact} {texts[8]}"
+    index = SearchIndex(await documents(embedder, texts), embedder=embedder.id)
+    query = index.query(f"{texts[0]} A storm is coming, and you look afraid. {texts[1]}")
+    first = index.passages_for(query, await embedder.embed_query(query))[0]
+    assert fact in quote(texts[first.position], [first])
+
+
+async def test_only_a_long_messages_unusual_sentences_are_embedded(connect, endpoint):
+    embedder = await connect()
+    usual = "The hound barks at the gate again."
+    index = SearchIndex(await documents(embedder, [usual] * 30), embedder=embedder.id)
+    endpoint.inputs.clear()
+    text = f"{usual} " * 20 + "A boat drifts in with the tide. I nod and smile at you again."
+    await embedder.embed_query(index.query(text))
+    assert endpoint.inputs[0] == "A boat drifts in with the tide."
+    assert len(endpoint.inputs) < 8
+
+
+async def test_an_unreadable_sentence_does_not_shift_the_vectors_of_the_rest(connect):
+    embedder = await connect()
+    text = (
+        "她把钥匙藏在北边的塔楼里了。The bread burns in the great oven. The ship sails on the tide."
+    )
+    index = SearchIndex(await documents(embedder, [text, TEXTS[0]]), embedder=embedder.id)
+    query = Query("a boat")
+    found = index.allusions(query, await embedder.embed_query(query))
+    assert found.passages[found.signals["meaning"].argmax()] == 2
 
 
 @pytest.mark.real_model

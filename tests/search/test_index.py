@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from greenroom.errors import InvalidInput
-from greenroom.search import Document, Query, SearchIndex, encode_terms
+from greenroom.search import Document, Query, SearchIndex, encode_terms, quote
 
 FILLER = [f"We walk along the road and talk about milestone {number}." for number in range(60)]
 
@@ -20,7 +20,7 @@ def index_with(*texts):
 
 
 def found(index, text, context="", **options):
-    return [hit.id for hit in index.search(Query(text, context), **options) if hit.relevant]
+    return [hit.id for hit in index.passages_for(Query(text, context), **options)]
 
 
 @pytest.mark.parametrize(
@@ -39,10 +39,38 @@ def test_a_word_is_found_in_another_form(said, asked):
     assert found(index_with(said), asked) == ["m60"]
 
 
-def test_small_talk_finds_nothing_relevant():
+@pytest.mark.parametrize(
+    "text", ["We walk along the road.", "And what of it?", "I nod and smile, Mira.", "我点点头。"]
+)
+def test_small_talk_recalls_nothing(text):
+    index = index_with("The key is under the anvil.", "She gives a nod and a smile.", "她点点头。")
+    assert index.passages_for(index.query(text)) == []
+
+
+@pytest.mark.parametrize("text", ["The key?", "Where's the key?", "Remember Holt?", "I ask Holt."])
+def test_a_few_words_are_enough_to_recall(text):
+    assert found(index_with("Holt put the key under the anvil."), text) == ["m60"]
+
+
+def test_one_sentence_among_small_talk_is_enough_to_recall():
     index = index_with("The key is under the anvil.")
-    assert found(index, "We walk along the road.") == []
-    assert found(index, "And what of it?") == []
+    text = " ".join([*FILLER[:5], "I glance at the anvil as we pass it.", *FILLER[5:10]])
+    assert "m60" in found(index, text, limit=3)
+
+
+def test_a_repeated_sentence_is_recalled_once_for_each_speaker_and_its_denial_too():
+    index = index_with(
+        "I will sell the anvil.", "I WILL sell the anvil!", "I will not sell the anvil."
+    )
+    index.append(document(63, "I will sell the anvil.", speaker="Corin"))
+    recalled = set(found(index, "About that anvil you meant to sell."))
+    assert len(recalled) == 3
+    assert {"m62", "m63"} < recalled
+
+
+def test_a_question_recalls_the_answer_that_followed_the_same_question():
+    index = index_with("What was your old dog called?", "Turnip, because he was so very round.")
+    assert "m61" in found(index, "What was the dog called?")
 
 
 def test_the_previous_reply_counts_for_less_than_the_players_words():
@@ -101,14 +129,21 @@ def test_an_index_grown_through_swipes_ranks_as_one_loaded_at_once():
     assert [hit.id for hit in grown.search(query)] == [hit.id for hit in expected]
 
 
-def test_a_long_hit_is_cut_to_the_passage_that_matters():
-    text = " ".join([*FILLER[:20], "The key is under the anvil.", *FILLER[20:40]])
-    hit = index_with(text).search(Query("Which road leads to the anvil?"))[0]
-    passage = hit.best_passage(text, tokens=40)
-    assert "The key is under the anvil." in passage
-    assert passage[0] == passage[-1] == "…"
-    assert len(passage) < 160
-    assert hit.best_passage("Short.") == "Short."
+def test_a_long_message_is_cut_to_the_passages_that_matter():
+    facts = ["The key is under the anvil in the forge.", "The anvil came from a sunken galleon."]
+    text = " ".join([*FILLER[:20], facts[0], *FILLER[20:40], facts[1], *FILLER[40:]])
+    passages = index_with(text).passages_for(Query("I heave the anvil aside."))
+    opening, first, second, ending = quote(text, passages).split("…")
+    assert opening == ending == ""
+    assert f"{FILLER[19]} {facts[0]}" in first
+    assert facts[1] in second
+    assert len(first + second) < 460
+
+
+def test_an_empty_message_takes_nothing_from_its_neighbours():
+    index = index_with("", "The key is under the anvil.", " ")
+    assert index.search(Query("anvil"))[0].id == "m61"
+    assert found(index, "Where is the anvil?") == ["m61"]
 
 
 def test_terms_in_another_format_are_refused():
@@ -121,5 +156,5 @@ def test_terms_in_another_format_are_refused():
 def test_any_text_is_safe_to_index_and_to_search_for(text):
     index = SearchIndex([document(0, text, speaker=text), document(1, "An anvil.")])
     assert "m1" in [hit.id for hit in index.search(Query(f"{text} anvil", text))]
-    for hit in index.search(Query(text)):
-        assert hit.best_passage(text, tokens=5).strip("…") in text
+    for passage in index.passages_for(Query(f"{text} anvil?", text)):
+        assert passage.id == "m1" or quote(text, [passage]).strip("…") in text

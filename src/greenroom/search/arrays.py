@@ -21,11 +21,23 @@ def with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:
     return grown
 
 
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
+    return scaled.astype(np.float32)
+
+
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """Every `range(start, start + length)`, joined."""
     offsets = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
     joined: Ints = offsets + np.arange(len(offsets))
     return joined
+
+
+def by_group(how: np.ufunc, values: Floats, counts: Ints) -> Floats:
+    """Reduces consecutive groups of rows to a row each. An empty group gives zeros."""
+    reduced = np.zeros((len(counts), *values.shape[1:]), values.dtype)
+    reduced[counts > 0] = how.reduceat(values, (np.cumsum(counts) - counts)[counts > 0])
+    return reduced
 
 
 def largest(values: NDArray[Any], count: int) -> Ints:

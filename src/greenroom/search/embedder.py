@@ -9,13 +9,12 @@ from typing import Protocol
 import numpy as np
 
 from greenroom.errors import GreenroomError, SetupError
-from greenroom.search.arrays import Floats
+from greenroom.search.arrays import Floats, unit
 from greenroom.search.languages import is_english
 from greenroom.search.passages import passages
 from greenroom.search.query import Query
 from greenroom.search.vectors import QueryVectors, encode_vectors
 
-_PASSAGE_TOKENS = 40
 _RETRY_SECONDS = 60
 
 logger = logging.getLogger(__name__)
@@ -66,41 +65,50 @@ class Embedder:
     async def embed_query(self, query: Query) -> QueryVectors | None:
         """Never waits for a load, and never raises: with None, a search goes by words alone."""
         self.start()
-        parts = self._readable(query.spoken_parts) if self.ready else []
+        parts = self._readable(query.spoken_parts) if self.ready else {}
         if not parts:
             return None
         try:
-            [vectors] = await self._model.embed([parts], queries=True)
+            [vectors] = await self._model.embed([list(parts.values())], queries=True)
         except GreenroomError as error:
             self._fail(error)
             return None
-        return QueryVectors(self.id, _unit(vectors))
+        return QueryVectors(self.id, unit(vectors), list(parts))
 
     async def embed_documents(self, texts: Sequence[str]) -> list[bytes]:
         """Gives the bytes to store for each text. Waits for the load.
 
-        A long text gets a vector for each passage, so that one sentence in it can be found.
+        Each passage gets a vector, so that one sentence in a long text can be found.
         """
         if not await self.wait_ready():
             raise SetupError(self.problem)
-        groups = await asyncio.to_thread(lambda: [self._passages(text) for text in texts])
-        embedded = iter(await self._model.embed([g for g in groups if g], queries=False))
-        return [
-            encode_vectors(self.id, _unit(next(embedded)) if group else np.zeros((0, 0)))
-            for group in groups
-        ]
+        cut = await asyncio.to_thread(lambda: [self._passages(text) for text in texts])
+        groups = [list(readable.values()) for _, readable in cut if readable]
+        embedded = iter(await self._model.embed(groups, queries=False))
+        blobs = []
+        for count, readable in cut:
+            vectors = unit(next(embedded)) if readable else np.zeros((0, 0))
+            rows = np.zeros((count, vectors.shape[1]), np.float32)
+            rows[list(readable)] = vectors
+            blobs.append(encode_vectors(self.id, rows))
+        return blobs
 
     async def close(self) -> None:
         if self._loading is not None:
             self._loading.cancel()
         await self._model.close()
 
-    def _passages(self, text: str) -> list[str]:
-        return self._readable(passages(text, _PASSAGE_TOKENS))
+    def _passages(self, text: str) -> tuple[int, dict[int, str]]:
+        cut = dict(enumerate(passages(text)))
+        return len(cut), self._readable(cut)
 
-    def _readable(self, texts: list[str]) -> list[str]:
+    def _readable(self, texts: dict[int, str]) -> dict[int, str]:
         # Tokenizers and JSON refuse half of a surrogate pair.
-        return [text.encode(errors="replace").decode() for text in texts if self.reads(text)]
+        return {
+            number: text.encode(errors="replace").decode()
+            for number, text in texts.items()
+            if self.reads(text)
+        }
 
     async def _load(self) -> None:
         try:
@@ -118,9 +126,3 @@ class Embedder:
             "(Set GREENROOM_EMBEDDER to another model, or to none.)"
         )
         logger.warning(self.problem)
-
-
-def _unit(vectors: Floats) -> Floats:
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9)
-    unit: Floats = (vectors / lengths).astype(np.float32)
-    return unit

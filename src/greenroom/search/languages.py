@@ -25,6 +25,7 @@ _FUNCTION_WORDS = {
     ze zijn""",
 }
 _WORDS_OF = {language: frozenset(words.split()) for language, words in _FUNCTION_WORDS.items()}
+_NOT_ENGLISH = frozenset[str]().union(*_WORDS_OF.values()) - _WORDS_OF["english"]
 _SCRIPT_STEMMERS = (
     ("\u0370", "\u03ff", "greek"),
     ("\u0400", "\u04ff", "russian"),
@@ -36,6 +37,19 @@ _SCRIPT_STEMMERS = (
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 STOP_WORDS = _WORDS_OF["english"] | frozenset("的了着是在我你他她它们这那就也都和吗呢吧啊呀个")
+SMALL_TALK = """
+afternoon agree ah alright always amazing anyway appreciate ask awesome away back blink blush
+bye chuckle close come continue cool course day enough even evening fair feel fine follow frown
+get giggle glad glance go good goodbye great grin guess ha haha happen hear hello hey hi hmm huh
+idea keep kind know laugh lean let like little lol look lot maybe mean mm moment morning much
+need never next nice night nod now oh ok okay pause perhaps please quietly really reply right
+say see shrug sigh sit slightly slowly smile smirk softly something sorry sound stand still sure
+talk tell thank thing think time today tomorrow turn uh um wait want watch well whisper wow yeah
+yep yes
+好 嗯 哦 噢 唔 哈 嘿 哇 唉 啦 嘛 呗 对 不 没 有 行 可 以 很 太 真 挺 还 再 又 才 那 么 什 怎
+样 为 何 谁 咱 点 头 笑 叹 口 气 看 听 说 想 等 走 来 去 起 坐 下 上 一 声 谢 抱 歉 早 晚 安
+见 明 天 现 继 续 接 然 后 觉 得 知 道 许 错 意 思 事 耸 肩 跟 默 轻 地 会 能 要"""
+"""Greetings, gestures and the like. A sentence of these alone refers to nothing."""
 
 
 def stemmer_for_script(word: str) -> str:
@@ -44,6 +58,8 @@ def stemmer_for_script(word: str) -> str:
 
 def latin_language(words: list[str]) -> str:
     """English, unless another language's function words clearly outnumber its own."""
+    if _NOT_ENGLISH.isdisjoint(words):
+        return "english"
     counts = Counter(words)
     votes = {
         name: sum(counts[word] for word in known & counts.keys())

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from greenroom.search.arrays import Flags, Floats, Ints
+from greenroom.search.catalogue import Catalogue
 from greenroom.search.postings import Postings
 from greenroom.search.query import Query
 from greenroom.search.terms import PAIR
@@ -30,17 +31,19 @@ class Matches:
     is_pair: Flags
     in_part: Flags
     """A row for each part of the query."""
+    # One value for each term in each passage.
+    passage_terms: Ints
+    passages: Ints
     # One value for each term in each document.
     which: Ints
     places: Ints
-    counts: Ints
     bm25: Floats
 
     @classmethod
-    def find(cls, query: Query, names: set[int], postings: Postings, timeline: Timeline) -> Self:
+    def find(cls, query: Query, names: set[int], catalogue: Catalogue, timeline: Timeline) -> Self:
         """Speakers' `names` are left out: in a chat they address people more than they inform."""
         repeats = Counter(term for part in query.part_terms for term in part)
-        own = set(repeats)
+        own, postings = set(repeats), catalogue.postings
         terms = _rarest(own - names, postings, _MOST_TERMS, _POSTINGS_BUDGET)
         if not len(terms):
             terms = _rarest(own, postings, _MOST_TERMS, _POSTINGS_BUDGET)
@@ -49,10 +52,14 @@ class Matches:
         emphasis = np.repeat([1, _CONTEXT_WEIGHT], [len(terms), len(extra)])
         terms = np.concatenate([terms, extra])
 
-        which, slots, counts = postings.lookup(terms)
-        places = timeline.places[slots]
+        passage_terms, passages, counts = postings.lookup(terms)
+        places = timeline.places[catalogue.slots[passages]]
         seen = np.flatnonzero(places >= 0)
-        which, places, counts = which[seen], places[seen], counts[seen]
+        passage_terms, passages, places = passage_terms[seen], passages[seen], places[seen]
+        # A document's passages are consecutive, and so are their postings.
+        opens = np.flatnonzero(np.diff(passage_terms * len(timeline) + places, prepend=-1))
+        which, places = passage_terms[opens], places[opens]
+        counts = np.add.reduceat(counts[seen], opens)
         is_pair = (terms & PAIR).astype(bool)
         weights = rarity(np.bincount(which, minlength=len(terms)), len(timeline)) * emphasis
         damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * timeline.lengths[places])
@@ -62,12 +69,13 @@ class Matches:
         # Most pairs are rare by chance, so a rare pair proves less than a rare word.
         weights[is_pair] *= _PAIR_WEIGHT
         parts = [[term in part for term in listed] for part in map(set, query.part_terms or [[]])]
-        return cls(terms, weights, is_pair, np.array(parts, bool), which, places, counts, bm25)
+        in_part = np.array(parts, bool)
+        return cls(terms, weights, is_pair, in_part, passage_terms, passages, which, places, bm25)
 
     def by_rarity(self, size: int) -> Floats:
-        """A score in which one rare term outweighs many ordinary ones."""
+        """A score in which one rare term outweighs many ordinary ones: a sum of sixth powers."""
         words = self.weights / np.where(self.is_pair, 1.5 * _PAIR_WEIGHT, 1)
-        return np.bincount(self.places, (words**6)[self.which], size) ** (1 / 6)
+        return np.bincount(self.places, (words**6)[self.which], size).astype(float, copy=False)
 
     def by_sitting(self, timeline: Timeline) -> Floats:
         """BM25 with each sitting as one document."""
@@ -85,6 +93,14 @@ class Matches:
         table = np.zeros((len(places) + 1, len(self.terms)), np.float32)
         table[row_of[self.places], self.which] = 1
         return table[:-1]
+
+    def presence_in_passages(self, passages: Ints) -> Floats:
+        """The same for distinct `passages`."""
+        row_of = np.zeros(max(passages.max(initial=0), self.passages.max(initial=0)) + 1, np.int32)
+        row_of[passages] = np.arange(1, len(passages) + 1)
+        table = np.zeros((len(passages) + 1, len(self.terms)), np.float32)
+        table[row_of[self.passages], self.passage_terms] = 1
+        return table[1:]
 
     def first_places(self, size: int) -> Ints:
         first = np.full(len(self.terms), size)

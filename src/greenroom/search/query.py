@@ -9,11 +9,11 @@ from greenroom.search.passages import passages
 from greenroom.search.terms import terms_of
 
 _KEPT_AT_EACH_END = 1500
-_PART_TOKENS = 24
-_MOST_PARTS = 10
+_LINE_TOKENS = 30
+_EMBEDDED_TOKENS = 60
 
 
-@dataclass(frozen=True)
+@dataclass
 class Query:
     """A question, or a player's message. Of a very long text, the start and the end are used."""
 
@@ -21,21 +21,42 @@ class Query:
     context: str = ""
     """The reply that `text` answers. Its words count for less, and it is not embedded."""
     speakers: tuple[str, ...] = ()
-    """The chat's main speakers. `SearchIndex.query` fills this in."""
+    """The chat's main speakers. `SearchIndex.query` fills in this and `focus`."""
+    focus: tuple[int, ...] | None = None
+    """The numbers of the parts that are not small talk, the most unusual for this chat first."""
 
     @cached_property
     def parts(self) -> list[str]:
-        """A sentence or two each, matched apart, since often only one alludes to the past."""
-        text = _both_ends(self.text)
-        return passages(text, max(_PART_TOKENS, estimate_tokens(text) * 3 // (2 * _MOST_PARTS)))
+        """A sentence each, matched apart, since often only one alludes to the past."""
+        return passages(_both_ends(self.text))
 
-    @cached_property
-    def spoken_parts(self) -> list[str]:
-        """The parts to embed. Speakers say "my ring", not "Mira's ring", so names become "I"."""
+    @property
+    def brevity(self) -> float:
+        """1 for a line, and towards 0 for long prose."""
+        return min(_LINE_TOKENS / estimate_tokens(self.text), 1) if len(self.parts) > 1 else 1
+
+    @property
+    def is_question(self) -> bool:
+        return self.brevity == 1 and any(mark in self.text for mark in "?？")
+
+    @property
+    def spoken_parts(self) -> dict[int, str]:
+        """The parts to embed, by number: those in focus, or else all.
+
+        Speakers say "my ring", not "Mira's ring", so their names become "I".
+        """
+        chosen, spent = dict(enumerate(self.parts)) if self.focus is None else {}, 0
+        for number in self.focus or ():
+            spent += estimate_tokens(self.parts[number])
+            if spent <= _EMBEDDED_TOKENS or len(chosen) < 2:
+                chosen[number] = self.parts[number]
         if not (names := "|".join(re.escape(name) for name in self.speakers if name)):
-            return self.parts
+            return chosen
         named = re.compile(rf"\b(?:{names})(['’]s)?\b", re.ASCII)
-        return [named.sub(lambda name: "my" if name[1] else "I", part) for part in self.parts]
+        return {
+            number: named.sub(lambda name: "my" if name[1] else "I", part)
+            for number, part in chosen.items()
+        }
 
     @cached_property
     def part_terms(self) -> list[list[int]]:

@@ -1,22 +1,24 @@
 """Turns signals into scores, with weights fitted by `benchmarks/recall/fit.py`."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import Literal
 
 import numpy as np
 
-from greenroom.models.tokens import estimate_tokens
-from greenroom.search.arrays import Flags, Floats
-from greenroom.search.passages import sentence_spans
-from greenroom.search.terms import terms_of
+from greenroom.search.arrays import Floats, Ints
+from greenroom.search.passages import excerpt
 
 # Set, not fitted: no tuning set has long queries over short lines.
 _PLAIN = {"bm25": 20.0, "meaning": 4.0}
-_RARE_ENOUGH = 0.55
-_NEAR_ENOUGH = 0.35
+# Log-odds: the least for a turn to recall anything, and how far behind the best a passage may be.
+_LEAST_ODDS = -3.5
+_FURTHEST_BEHIND = 7.0
+_TELLING_RARITY = 0.9
+"""To share so rare a word is reason enough to recall, whatever the odds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,60 +27,61 @@ class Hit:
     position: int
     score: float
     """Comparable only within one search."""
-    relevant: bool
-    """It shares rare words or a distinct meaning with the query. A turn should use no other."""
-    term_weights: Mapping[int, float] = field(repr=False, compare=False)
-
-    def best_passage(self, text: str, tokens: int = 70) -> str:
-        """This hit's text, cut to the whole sentences around its best match. "…" marks a cut."""
-        spans = list(sentence_spans(text))
-        if estimate_tokens(text) <= tokens or not spans:
-            return text
-        weights = self.term_weights
-        scores = [
-            sum(weights.get(term, 0) ** 3 for term in set(terms_of(text[start:end])))
-            for start, end in spans
-        ]
-        first = last = scores.index(max(scores))
-        while True:
-            wider = [
-                (scores[added], added)
-                for added in (first - 1, last + 1)
-                if 0 <= added < len(spans)
-                and estimate_tokens(text[spans[min(first, added)][0] : spans[max(last, added)][1]])
-                <= tokens
-            ]
-            if not wider:
-                break
-            added = max(wider, key=lambda option: (option[0], -abs(option[1] - first - 0.6)))[1]
-            first, last = min(first, added), max(last, added)
-        passage = text[spans[first][0] : spans[last][1]].strip()
-        return "…" * (first > 0) + passage + "…" * (last < len(spans) - 1)
 
 
-def score(signals: Mapping[str, Floats], allusive: float, plain: float) -> Floats:
-    """Blends each signal's weights for direct questions, for allusions and for plain matching."""
-    pairs = _weights()["with_vectors" if "meaning" in signals else "words_only"]
+@dataclass(frozen=True, slots=True)
+class Passage(Hit):
+    """A sentence of the document with this id."""
+
+    number: int
+    tokens: int
+    """The room that it deserves. The likeliest passages get some for the sentences around them."""
+
+
+def quote(text: str, passages: Iterable[Passage]) -> str:
+    """Those passages of their document's text, in order. "…" marks a cut."""
+    return excerpt(text, [(passage.number, passage.tokens) for passage in passages])
+
+
+def score_messages(signals: Mapping[str, Floats], plain: float) -> Floats:
+    """`plain` blends the weights for a question with those for plain matching."""
     weights = {
-        name: direct * (1 - allusive - plain) + alluded * allusive + _PLAIN.get(name, 0) * plain
-        for name, (direct, alluded) in pairs.items()
+        name: weight * (1 - plain) + _PLAIN.get(name, 0) * plain
+        for name, weight in _weights("messages", "meaning" in signals).items()
     }
-    scores: Floats = np.array(list(weights.values())) @ np.array(
-        [signals[name] for name in weights]
-    )
-    return scores
+    return _weighted(signals, weights)
 
 
-def relevance(signals: Mapping[str, Floats]) -> Flags:
-    relevant = signals["rare_words"] >= _RARE_ENOUGH
-    if "meaning" in signals:
-        relevant |= signals["meaning_distinct"] / 4 >= _NEAR_ENOUGH
-    return relevant
+def score_allusions(signals: Mapping[str, Floats]) -> Floats:
+    """For each passage and part: the log-odds of an allusion, against the message making none."""
+    return _weighted(signals, _weights("allusions", "meaning" in signals))
+
+
+def lift(scores: Floats, slots: Ints, answers: Sequence[int]) -> None:
+    """Raises the best passage of the n-th answer to the score of the n-th best passage."""
+    for answer, score in zip(answers, np.sort(scores)[::-1].tolist(), strict=False):
+        if len(own := np.flatnonzero(slots == answer)):
+            best = own[scores[own].argmax()]
+            scores[best] = max(scores[best], score)
+
+
+def worth_recalling(signals: Mapping[str, Floats], scores: Floats, said: Ints) -> Ints:
+    """Indexes, best first. Passages with the same value in `said` count once."""
+    if scores.max() < _LEAST_ODDS and signals["rarest_word"].max() < _TELLING_RARITY:
+        return np.zeros(0, int)
+    order = np.argsort(-scores, kind="stable")
+    order = order[scores[order] >= scores.max() - _FURTHEST_BEHIND]
+    distinct: Ints = order[np.sort(np.unique(said[order], return_index=True)[1])]
+    return distinct
+
+
+def _weighted(signals: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:
+    return np.asarray(sum(weight * signals[name] for name, weight in weights.items()))
 
 
 @cache
-def _weights() -> dict[str, dict[str, list[float]]]:
-    weights: dict[str, dict[str, list[float]]] = json.loads(
+def _weights(ranker: Literal["messages", "allusions"], with_vectors: bool) -> dict[str, float]:
+    fitted: dict[str, dict[str, float]] = json.loads(
         files("greenroom.search").joinpath("weights.json").read_bytes()
     )
-    return weights
+    return fitted[f"{ranker}, {'with vectors' if with_vectors else 'words only'}"]

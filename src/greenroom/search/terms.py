@@ -5,24 +5,22 @@ In scripts written without spaces each character is a word, so the pairs are big
 """
 
 import re
-import struct
 import unicodedata
-from collections import Counter
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from zlib import crc32
 
 import regex
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
-from greenroom.search.languages import STOP_WORDS, latin_language, stemmer_for_script
+from greenroom.search.languages import SMALL_TALK, STOP_WORDS, latin_language, stemmer_for_script
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _TOKEN = regex.compile(
     rf"[{_UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]{{1,40}}|[.,;:!?。、\n]", regex.V1
 )
 _ASCII_TOKEN = re.compile(r"[a-z0-9]{1,40}|[.,;:!?\n]")
-_BREAKS = frozenset(".,;:!?。、\n")
+BREAKS = frozenset(".,;:!?。、\n")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 _IRREGULAR_FORMS = """ate:eat became:become began:begin begun:begin bought:buy broke:break
@@ -39,65 +37,41 @@ threw:throw thrown:throw told:tell took:take went:go wives:wife woke:wake wolves
 won:win wore:wear worn:wear written:write wrote:write"""
 _BASE_FORM = dict(pair.split(":") for pair in _IRREGULAR_FORMS.split())
 
-_TELLS_TIME = frozenset(
-    """yesterday today tonight tomorrow ago last next recently week weekend month year weeks months
-    years since monday tuesday wednesday thursday friday saturday sunday 昨 年 月 周""".split()  # noqa: SIM905
-)
-_FIRST_PERSON = frozenset(["i", "my", "me", "we", "our", "我"])
-_SECOND_PERSON = frozenset(["you", "your", "你"])
-
 PAIR = 1
 """The lowest bit of a term is set where it stands for a pair of words."""
-MAX_COUNT = 15
-SHAPE = ("length", "asks", "tells_time", "first_person", "second_person")
-TERMS_FORMAT = b"T001"
-"""Opens every encoded document. Change it whenever the same text would give other terms."""
-_HEADER = struct.Struct(f"<4s{len(SHAPE)}f")
-HEADER_BYTES = _HEADER.size
 
 
 def terms_of(text: str) -> list[int]:
-    return _terms(_tokens(text))
+    tokens = tokens_of(text)
+    return terms_in(tokens, latin_language(tokens))
 
 
-def encode_terms(text: str) -> bytes:
-    """All that an index needs of a text: a header, the distinct terms, then their counts."""
-    tokens = _tokens(text)
-    counts = Counter(_terms(tokens))
-    size = max(len(tokens), 1)
-    header = _HEADER.pack(
-        TERMS_FORMAT,
-        sum(count for term, count in counts.items() if not term & PAIR),
-        tokens.count("?") / max(sum(map(tokens.count, ".!?。")), 1),
-        not _TELLS_TIME.isdisjoint(tokens),
-        sum(token in _FIRST_PERSON for token in tokens) / size,
-        sum(token in _SECOND_PERSON for token in tokens) / size,
-    )
-    capped = bytes(min(count, MAX_COUNT) for count in counts.values())
-    return header + struct.pack(f"<{len(counts)}I", *counts) + capped
+def is_small_talk(terms: set[int]) -> bool:
+    return _small_talk().issuperset(term for term in terms if not term & PAIR)
 
 
-def terms_are_current(encoded: bytes) -> bool:
-    """False for terms stored in another format, which must be encoded again from the text."""
-    return encoded.startswith(TERMS_FORMAT)
-
-
-def _tokens(text: str) -> list[str]:
+def tokens_of(text: str) -> list[str]:
+    """Words and punctuation, with letter case and width folded."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return (_ASCII_TOKEN if folded.isascii() else _TOKEN).findall(folded)
 
 
-def _terms(tokens: list[str]) -> list[int]:
+def terms_in(tokens: list[str], language: str) -> list[int]:
     words = [token for token in tokens if token not in STOP_WORDS]
-    hashes = [0 if word in _BREAKS else _word_term(word) for word in words]
+    hashes = [0 if word in BREAKS else _word_term(word) for word in words]
     terms = [term for term in hashes if term]
     terms += [(a * 0x9E3779B1 + b) & 0xFFFFFFFF | PAIR for a, b in pairwise(hashes) if a and b]
     # A short text may not show its language, so its own stems come on top of the usual ones.
-    if (language := latin_language(tokens)) != "english":
-        own = (_word_term(word, language) for word in words if word not in _BREAKS)
+    if language != "english":
+        own = (_word_term(word, language) for word in words if word not in BREAKS)
         usual = set(hashes)
         terms += [term for term in own if term not in usual]
     return terms
+
+
+@cache
+def _small_talk() -> frozenset[int]:
+    return frozenset(map(_word_term, SMALL_TALK.split()))
 
 
 @lru_cache(maxsize=100_000)

@@ -1,19 +1,22 @@
 """The documents that a search may see, in chat order and grouped into sittings."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from greenroom.search.arrays import Floats, Ints
-from greenroom.search.terms import SHAPE
+from greenroom.search.encoding import SHAPE
 
 FACTS = np.dtype(
     [
         ("position", np.int64),
         ("time", np.float64),
         ("speaker", np.int32),
+        ("first_passage", np.int32),
+        ("passages", np.int32),
         ("shape", np.float32, (len(SHAPE),)),
     ]
 )
@@ -32,6 +35,8 @@ class Timeline:
     slots: Ints
     places: Ints
     """By slot; -1 for a document that is out of sight."""
+    first_passages: Ints
+    passage_counts: Ints
     times: Floats
     speakers: Ints
     shapes: Floats
@@ -51,6 +56,8 @@ class Timeline:
         return cls(
             slots=slots,
             places=places,
+            first_passages=seen["first_passage"],
+            passage_counts=seen["passages"],
             times=seen["time"].copy(),
             speakers=seen["speaker"].astype(np.intp),
             shapes=seen["shape"],
@@ -59,6 +66,7 @@ class Timeline:
             sitting_starts=np.flatnonzero(opens),
         )
 
+    @cached_property
     def main_speakers(self) -> list[int]:
         shares = np.bincount(self.speakers) / len(self)
         return [int(speaker) for speaker in np.flatnonzero(shares > _MAIN_SPEAKER_SHARE)]

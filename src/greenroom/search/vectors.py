@@ -1,6 +1,6 @@
 """Passage vectors: their stored form, and a table that finds the nearest.
 
-Vectors are kept as 8-bit numbers. Their signs alone pick candidates out of a whole chat, at a
+Vectors are kept as 4-bit numbers. Their signs alone pick candidates out of a whole chat, at a
 fraction of the cost of multiplying, and only candidates are compared in full.
 """
 
@@ -8,142 +8,205 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from greenroom.search.arrays import Flags, Floats, Ints, largest, ranges, with_room
+from greenroom.search.arrays import Flags, Floats, Ints, by_group, largest, ranges, with_room
+from greenroom.search.background import Background
 
 _HEADER = struct.Struct("<8sI")
-_SAMPLE = 128
-_FEWEST_PER_PART = 12
+_FORMAT = b"V002"
+_MIDDLE = 7.5
+_STEP = 0.36
+"""In standard deviations: about the best even spacing of 16 levels for a bell curve."""
+_SAMPLE = 384
+_GROWTH_BETWEEN_SAMPLES = 1.1
+_MOST_SCANNED = 80_000
 
 
 @dataclass(frozen=True)
 class QueryVectors:
     embedder: str
     parts: Floats
-    """One unit vector for each part of the query that the embedder could read."""
+    """One unit vector for each part of the query that was embedded."""
+    numbers: Sequence[int]
+    """Which parts those are."""
 
     def similarity(self, stored: bytes) -> float:
         """The best cosine with a stored document's passages; 0 where they cannot be compared."""
-        table = VectorTable(self.embedder)
-        table.attach([0], [stored])
-        slot = np.array([0])
-        return float(table.compare(self, slot)[0].max()) if table.comparable(self) else 0.0
+        dimensions = self.parts.shape[1]
+        if not stored.startswith(_HEADER.pack(_tag(self.embedder), dimensions)):
+            return 0.0
+        rows = np.frombuffer(stored, _row_type(dimensions), offset=_HEADER.size)
+        return float(_products(rows, self.parts).max())
 
 
 def encode_vectors(embedder: str, vectors: Floats) -> bytes:
-    """With no rows, this records that the embedder could not read the document."""
-    if not len(vectors):
+    """A row for each passage: zeros where the embedder could not read it, and none if none."""
+    if not vectors.size:
         return _HEADER.pack(_tag(embedder), 0)
-    rows = np.zeros(len(vectors), _row_type(vectors.shape[1]))
-    rows["scale"] = np.abs(vectors).max(axis=1).clip(min=1e-9) / 127
-    rows["values"] = np.rint(vectors / rows["scale"][:, None])
-    return _HEADER.pack(_tag(embedder), vectors.shape[1]) + rows.tobytes()
+    dimensions = vectors.shape[1]
+    steps = np.maximum(_STEP / np.sqrt(dimensions), np.abs(vectors).max(axis=1) / 16)
+    levels = np.rint(vectors / steps[:, None] + _MIDDLE).clip(0, 15).astype(np.uint8)
+    rows = np.zeros(len(vectors), _row_type(dimensions))
+    rows["scale"] = vectors.any(axis=1) / np.linalg.norm(levels - _MIDDLE, axis=1)
+    high, low = _halves(levels)
+    rows["values"] = high << 4 | low
+    return _HEADER.pack(_tag(embedder), dimensions) + rows.tobytes()
 
 
-class VectorTable:
-    """Holds one embedder's vectors, by slot, and ignores any other's."""
+class PassageVectors:
+    """Holds one embedder's vectors, by passage, and ignores any other's."""
 
     def __init__(self, embedder: str | None) -> None:
         self._embedder = embedder
         self._tag = _tag(embedder or "")
-        self._size = self._dimensions = 0
+        self._dimensions = self._listed = 0
         self._rows = np.zeros(0, _row_type(0))
+        # The shortlist: the passages that `nearest` scans, and their signs.
+        self._passages = np.zeros(0, np.intp)
         self._signs = np.zeros((0, 0), np.uint64)
-        self._owners = np.zeros(0, np.int64)
-        self._spans = np.zeros(0, [("start", np.int64), ("count", np.int64), ("done", np.bool_)])
+        self._added = self._sampled = 0
+        self._background: Background | None = None
 
-    def reserve(self, slots: int) -> None:
-        self._spans = with_room(self._spans, slots)
-
-    def attach(self, slots: Sequence[int], blobs: Sequence[bytes | None]) -> None:
-        self.reserve(max(slots, default=0) + 1)
-        owners, bodies = [], []
-        for slot, blob in zip(slots, blobs, strict=True):
+    def attach(self, starts: Ints, counts: Ints, blobs: Sequence[bytes | None]) -> Flags:
+        """Takes each document's first passage and count. Says which blobs were this embedder's."""
+        taken, bodies = np.zeros(len(blobs), bool), {}
+        for number, (blob, count) in enumerate(zip(blobs, counts.tolist(), strict=True)):
             if blob and blob.startswith(self._tag):
                 dimensions = _HEADER.unpack_from(blob)[1]
                 if dimensions and not self._dimensions:
-                    self._start(dimensions)
-                if dimensions in (0, self._dimensions):
-                    owners.append(slot)
-                    bodies.append(memoryview(blob)[_HEADER.size :])
-        counts = np.array([len(body) for body in bodies], np.int64) // self._rows.itemsize
-        self._spans["start"][owners] = self._size + np.cumsum(counts) - counts
-        self._spans["count"][owners] = counts
-        self._spans["done"][owners] = True
-        if counts.any():
-            self._add(bodies, np.repeat(owners, counts))
-
-    def done(self, slots: Ints) -> Flags:
-        return self._spans["done"][slots]
-
-    def has_vectors(self, slots: Ints) -> Flags:
-        return self._spans["count"][slots] > 0
+                    self._dimensions, self._rows = dimensions, np.zeros(0, _row_type(dimensions))
+                body = memoryview(blob)[_HEADER.size :]
+                if dimensions == self._dimensions > 0 and len(body) == count * self._rows.itemsize:
+                    bodies[number] = body
+                taken[number] = number in bodies or not dimensions
+        if bodies:
+            rows = np.frombuffer(b"".join(bodies.values()), self._rows.dtype)
+            self._add(ranges(starts[list(bodies)], counts[list(bodies)]), rows)
+        return taken
 
     def comparable(self, query: QueryVectors) -> bool:
-        return query.embedder == self._embedder and query.parts.shape[1] == self._dimensions
+        same = query.embedder == self._embedder and query.parts.shape[1] == self._dimensions
+        return same and self._listed > 0
+
+    def shortlist(self, promise: Floats | None = None) -> Ints:
+        """The passages that `nearest` scans: all, or in a huge chat the most promising."""
+        if promise is not None and self._listed > _MOST_SCANNED * 1.1:
+            kept = np.sort(largest(promise[self._passages[: self._listed]], _MOST_SCANNED))
+            self._passages, self._signs = self._passages[kept], np.asfortranarray(self._signs[kept])
+            self._listed = len(kept)
+        return self._passages[: self._listed]
+
+    def nearest(
+        self, vectors: Floats, hidden: Flags, count: int, head_start: Floats | float = 0
+    ) -> Ints:
+        """For each vector, the `count` passages that are likely to be the nearest.
+
+        `hidden` and `head_start`, which is added to cosines, go by the shortlist.
+        """
+        # Near a right angle, a cosine of 0.1 is worth 0.1 / pi of the signs.
+        lead = np.asarray(head_start * np.float32(self._dimensions / np.pi), np.int16)
+        handicap = hidden * np.int16(2 * self._dimensions) - lead
+        found = []
+        for signs in _signs(*_halves(vectors > 0)):
+            distance = handicap.copy()
+            for column, word in zip(self._signs[: self._listed].T, signs, strict=True):
+                distance += np.bitwise_count(column ^ word)
+            found.append(largest(-distance, count))
+        best = np.concatenate(found)
+        nearest: Ints = self._passages[best[~hidden[best]]]
+        return nearest
+
+    def cosines(self, vectors: Floats, passages: Ints) -> tuple[Floats, Flags]:
+        """A row for each passage, and whether it has a vector. Without one, it gets zeros."""
+        self._rows = with_room(self._rows, int(passages.max(initial=0)) + 1)
+        rows = self._rows.take(passages)
+        return _products(rows, vectors), rows["scale"] > 0
+
+    @property
+    def background(self) -> Background:
+        if self._background is None or self._added > _GROWTH_BETWEEN_SAMPLES * self._sampled:
+            picks = np.linspace(0, self._listed - 1, min(self._listed, _SAMPLE), dtype=int)
+            rows = self._rows[self._passages[picks]]
+            levels = np.hstack([rows["values"] >> 4, rows["values"] & 15])[:, : self._dimensions]
+            sample = (levels - np.float32(_MIDDLE)) * rows["scale"][:, None]
+            self._background, self._sampled = Background.of(sample), self._added
+        return self._background
+
+    def _add(self, passages: Ints, rows: NDArray[np.void]) -> None:
+        self._rows = with_room(self._rows, int(passages.max()) + 1)
+        self._rows.put(passages, rows)
+        read = rows["scale"] > 0
+        signs = _signs(rows["values"] & 128, rows["values"] & 8)[read]
+        if not self._listed:  # Column by column is how `nearest` reads it.
+            self._signs = np.zeros((2, signs.shape[1]), np.uint64, "F")
+        start, self._listed = self._listed, self._listed + len(signs)
+        self._signs = with_room(self._signs, self._listed)
+        self._passages = with_room(self._passages, self._listed)
+        self._signs[start : self._listed] = signs
+        self._passages[start : self._listed] = passages[read]
+        self._added += len(signs)
+
+
+class VectorTable:
+    """Whole documents by meaning alone, for texts that need no index. Slots count up from 0."""
+
+    def __init__(self, embedder: str | None) -> None:
+        self._vectors = PassageVectors(embedder)
+        self._slots = np.zeros(0, np.intp)  # By passage.
+        self.comparable = self._vectors.comparable
+
+    def attach(self, slots: Sequence[int], blobs: Sequence[bytes | None]) -> None:
+        counts = np.array([_row_count(blob) if blob else 0 for blob in blobs], np.intp)
+        self._vectors.attach(len(self._slots) + np.cumsum(counts) - counts, counts, blobs)
+        self._slots = np.append(self._slots, np.repeat(np.array(slots, np.intp), counts))
 
     def nearest(self, query: QueryVectors, allowed: Flags, count: int) -> Ints:
-        """About `count` allowed slots that are likely to be the nearest to some part."""
-        owners = self._owners[: self._size]
-        barred = np.where(allowed[owners], 0, self._dimensions + 1).astype(np.int16)
-        found = []
-        for signs in _signs(query.parts):
-            distance = barred.copy()
-            for column, word in zip(self._signs[: self._size].T, signs, strict=True):
-                distance += np.bitwise_count(column ^ word)
-            found.append(
-                owners[largest(-distance, max(count // len(query.parts), _FEWEST_PER_PART))]
-            )
-        slots = np.concatenate(found)
-        return slots[allowed[slots]]
+        """The allowed slots that are likely to be the nearest to some part, with repeats."""
+        hidden = ~allowed[self._slots[self._vectors.shortlist()]]
+        return self._slots[self._vectors.nearest(query.parts, hidden, count)]
 
-    def compare(self, query: QueryVectors, slots: Ints) -> tuple[Floats, Floats]:
-        """Each slot's best cosine with each part, and the same without what the chat has in common.
+    def compare(self, query: QueryVectors, slots: Ints) -> tuple[Floats, Flags]:
+        """Each slot's best cosine with each part, and whether it has vectors at all."""
+        starts = self._slots.searchsorted(slots)
+        counts = self._slots.searchsorted(slots, "right") - starts
+        cosines, _ = self._vectors.cosines(query.parts, ranges(starts, counts))
+        return by_group(np.maximum, cosines, counts), counts > 0
 
-        A slot without vectors gets zeros.
-        """
-        sample = self._rows[: self._size : max(self._size // _SAMPLE, 1)]
-        common = sample["scale"] @ sample["values"].astype(np.float32)
-        common /= max(float(np.linalg.norm(common)), 1e-9)
-        distinct = query.parts - np.outer(query.parts @ common, common)
-        spans = self._spans[slots]
-        counts, filled = spans["count"], spans["count"] > 0
-        rows = self._rows.take(ranges(spans["start"], counts))
-        cosines = rows["values"].astype(np.float32) @ np.vstack([query.parts, distinct]).T
-        cosines *= rows["scale"][:, None]
-        best = np.zeros((len(slots), cosines.shape[1]), np.float32)
-        best[filled] = np.maximum.reduceat(cosines, (np.cumsum(counts) - counts)[filled])
-        return best[:, : len(distinct)], best[:, len(distinct) :]
 
-    def _start(self, dimensions: int) -> None:
-        self._dimensions = dimensions
-        self._rows = np.zeros(0, _row_type(dimensions))
-        # Column by column is how `nearest` reads it.
-        self._signs = np.zeros((2, -(-dimensions // 64)), np.uint64, "F")
-
-    def _add(self, bodies: list[memoryview], owners: Ints) -> None:
-        start, self._size = self._size, self._size + len(owners)
-        self._rows = with_room(self._rows, self._size)
-        self._signs = with_room(self._signs, self._size)
-        self._owners = with_room(self._owners, self._size)
-        added = self._rows[start : self._size]
-        added.view(np.uint8)[:] = np.frombuffer(b"".join(bodies), np.uint8)
-        self._signs[start : self._size] = _signs(added["values"])
-        self._owners[start : self._size] = owners
+def _row_count(blob: bytes) -> int:
+    return (len(blob) - _HEADER.size) // _row_type(_HEADER.unpack_from(blob)[1]).itemsize
 
 
 def _row_type(dimensions: int) -> np.dtype[np.void]:
-    return np.dtype([("scale", "<f4"), ("values", np.int8, (dimensions,))])
+    """A byte holds a number from the vector's first half, and one from its second."""
+    return np.dtype([("scale", "<f4"), ("values", np.uint8, (-(-dimensions // 2),))])
 
 
-def _signs(vectors: Floats | Ints) -> Ints:
-    bits = np.packbits(vectors > 0, axis=1)
+def _halves(vectors: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    middle = -(-vectors.shape[1] // 2)
+    second = np.zeros((len(vectors), middle), vectors.dtype)
+    second[:, : vectors.shape[1] - middle] = vectors[:, middle:]
+    return vectors[:, :middle], second
+
+
+def _products(rows: NDArray[np.void], vectors: Floats) -> Floats:
+    high, low = _halves(vectors)
+    values = np.ascontiguousarray(rows["values"])
+    sums = (values >> 4).astype(np.float32) @ high.T + (values & 15).astype(np.float32) @ low.T
+    products: Floats = (sums - _MIDDLE * vectors.sum(axis=1)) * rows["scale"][:, None]
+    return products
+
+
+def _signs(high: Ints | Flags, low: Ints | Flags) -> Ints:
+    bits = np.hstack([np.packbits(high, axis=1), np.packbits(low, axis=1)])
     words = np.zeros((len(bits), -(-bits.shape[1] // 8) * 8), np.uint8)
     words[:, : bits.shape[1]] = bits
     return words.view(np.uint64)
 
 
 def _tag(embedder: str) -> bytes:
-    return blake2b(embedder.encode(), digest_size=8).digest()
+    return blake2b(embedder.encode(), digest_size=8, salt=_FORMAT).digest()

@@ -7,10 +7,12 @@ from typing import Any
 
 from greenroom.memory.recall.searching import Found
 from greenroom.prompt.sections import Section, Slot
+from greenroom.search import Passage, quote
 from greenroom.transcript.corrections import Item
 
 HEADING = "From earlier in this chat (dates are the player's, not the story's):"
-_DIARY_AFTER_MESSAGES = 3
+_DIARY_AFTER_MESSAGES = 6
+_SHORTEST_LINE_TOKENS = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,33 +32,34 @@ def line_of(item: Item, passage: str) -> Line:
 def choose(
     found: Found, shown: Collection[str], tokens: int, count: Callable[[str], int]
 ) -> tuple[list[Line], list[dict[str, Any]]]:
-    """The lines, and a verdict on each hit. `shown` holds the ids that the prompt already has."""
+    """The lines, and a verdict on each message or entry. `shown`: the ids already in the prompt.
+
+    Passages of one message share a line.
+    """
     best, rest = found.messages[:_DIARY_AFTER_MESSAGES], found.messages[_DIARY_AFTER_MESSAGES:]
-    lines, verdicts, passages = [], [], set()
-    for hit, item in [*best, *found.diary, *rest]:
+    lines: dict[str, Line] = {}
+    taken: dict[str, list[Passage]] = {}
+    verdicts: dict[str, dict[str, Any]] = {}
+    for passage, item in [*best, *found.diary, *rest]:
+        id_, why = passage.id, "no room"
         if item.get("barred"):
             why = "barred by the player"
-        elif hit.id in shown:
+        elif id_ in shown:
             why = "already in the prompt"
-        elif not hit.relevant:
-            why = "not relevant enough"
-        elif (passage := hit.best_passage(item["text"])) in passages:
-            why = "repeats a better hit"
-        elif (size := count((line := line_of(item, passage)).text) + 1) > tokens:
-            why = "no room"
-        else:
-            why, tokens = "recalled", tokens - size
-            lines.append(line)
-            passages.add(passage)
-        verdicts.append(
-            {
-                "message" if "position" in item else "entry": hit.id,
-                "score": round(hit.score, 3),
+        elif tokens >= _SHORTEST_LINE_TOKENS:
+            passages = [*taken.get(id_, ()), passage]
+            line = line_of(item, quote(item["text"], passages))
+            size = count(line.text) - (count(lines[id_].text) if id_ in lines else -1)
+            if size <= tokens:
+                why, tokens, lines[id_], taken[id_] = "recalled", tokens - size, line, passages
+        if id_ not in verdicts or (why == "recalled" and not verdicts[id_]["included"]):
+            verdicts[id_] = {
+                "message" if "position" in item else "entry": id_,
+                "score": round(passage.score, 3),
                 "included": why == "recalled",
                 "why": why,
             }
-        )
-    return lines, verdicts
+    return list(lines.values()), list(verdicts.values())
 
 
 def section_of(name: str, heading: str, lines: list[Line]) -> list[Section]:

@@ -1,20 +1,22 @@
-"""Picks a search's candidates, and measures the signals that rank them."""
+"""Picks the messages that may answer a question, and measures the signals that rank them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from greenroom.search.arrays import Flags, Floats, Ints, largest
+from greenroom.search.arrays import Flags, Floats, Ints, by_group, largest, ranges
+from greenroom.search.catalogue import Catalogue
 from greenroom.search.dates import DAY, named_periods
+from greenroom.search.encoding import TRAITS
 from greenroom.search.matching import Matches
-from greenroom.search.postings import Postings
 from greenroom.search.query import Query
 from greenroom.search.timeline import Timeline
-from greenroom.search.vectors import QueryVectors, VectorTable
+from greenroom.search.vectors import PassageVectors, QueryVectors
 
 _BY_WORDS = 128
 _BY_MEANING = 48
+_USUAL_PASSAGES = 4
 _AROUND = np.arange(-2, 3)
 _SELF = 2
 _SHORT_TERMS = 20
@@ -27,45 +29,39 @@ class Candidates:
     slots: Ints
     signals: dict[str, Floats]
     """One value for each candidate. Those named `meaning...` exist only where vectors do."""
-    term_weights: dict[int, float]
-    allusive: float = 0
-    """From 0, for a question or a chat of short lines, to 1, for prose among long messages."""
     plain: float = 0
-    """From 0 to 1, for a long text among short lines, which plain BM25 ranks best."""
+    """From 0 to 1, for a long text, which plain BM25 ranks best."""
 
 
-class Measurement:
+class QuestionMeasurement:
     """One query against one timeline."""
 
     def __init__(
-        self, query: Query, timeline: Timeline, postings: Postings, speakers: Sequence[set[int]]
+        self,
+        query: Query,
+        timeline: Timeline,
+        catalogue: Catalogue,
+        matches: Matches,
+        speakers: Sequence[set[int]],
     ) -> None:
         self._query, self._timeline = query, timeline
+        self._catalogue, self._matches = catalogue, matches
         own = {term for part in query.part_terms for term in part}
-        # A minor character's name stays a search term, like any other name.
-        names = {term for speaker in timeline.main_speakers() for term in speakers[speaker]}
-        self._matches = matches = Matches.find(query, names, postings, timeline)
         self._bm25 = _share_of_best(np.bincount(matches.places, matches.bm25, len(timeline)))
         self._sitting = _share_of_best(matches.by_sitting(timeline))[timeline.sittings]
         self._named = _named_speakers(query, speakers, own)
         self._dated, self._soon_after = _date_fit(query, timeline.times)
         self._rarity = matches.by_rarity(len(timeline))
-        is_prose = bool(query.context) or len(query.parts) > 1
-        usual_length = float(timeline.shapes[:, 0].mean())
-        self._allusive = is_prose * min(max(usual_length / _SHORT_TERMS - 1, 0), 1)
         # In prose, names and context say less than in a one-line question.
-        self._brief = 1 / max(len(query.parts), 1)
+        self._brief = query.brevity
 
     def candidates(
-        self, table: VectorTable, vectors: QueryVectors | None, count: int
+        self, table: PassageVectors, vectors: QueryVectors | None, count: int
     ) -> Candidates:
         timeline = self._timeline
-        places = self._likeliest(max(count, _BY_WORDS))
-        if vectors is not None:
-            near = table.nearest(vectors, timeline.places >= 0, max(count, _BY_MEANING))
-            places = np.union1d(places, timeline.places[near])
+        places = self._pick(table, vectors, count)
         if not len(places):
-            return Candidates(places, {}, {})
+            return Candidates(places, {})
 
         around = (places[:, None] + _AROUND).clip(0, len(timeline) - 1)
         together = timeline.sittings[around] == timeline.sittings[places, None]
@@ -76,19 +72,56 @@ class Measurement:
         rows = rows.reshape(around.shape)
         held = self._matches.presence(distinct, len(timeline))[rows]
         signals = self._words(places, held, leaning) | self._setting(places, around, leaning)
+        signals |= self._sentences(distinct, rows, leaning, table, vectors)
         if vectors is not None:
-            slots = timeline.slots[distinct]
-            cosines, distinctive = table.compare(vectors, slots)
-            signals |= _meaning(cosines, distinctive, table.has_vectors(slots), rows, leaning)
-        weights = zip(self._matches.terms.tolist(), self._matches.weights.tolist(), strict=True)
-        plain = (1 - self._brief) * (1 - self._allusive)
-        return Candidates(timeline.slots[places], signals, dict(weights), self._allusive, plain)
+            signals["meaning_of_speaker"] = signals["meaning"] * signals["speaker"]
+        return Candidates(timeline.slots[places], signals, 1 - self._brief)
+
+    def _pick(self, table: PassageVectors, vectors: QueryVectors | None, count: int) -> Ints:
+        timeline = self._timeline
+        # Long messages cost more to measure, and lean less on neighbours that words would miss.
+        share = min(_USUAL_PASSAGES / max(float(timeline.passage_counts[-500:].mean()), 1), 1)
+        share = max(share, 0.3)
+        places = self._likeliest(max(count, int(share * _BY_WORDS)))
+        if vectors is None:
+            return places
+        slots = self._catalogue.slots
+        hidden = (timeline.places < 0).take(slots.take(table.shortlist(self._catalogue.promise)))
+        wanted = table.background.discount(vectors.parts)
+        near = table.nearest(wanted, hidden, max(count, int(share * _BY_MEANING)))
+        return np.union1d(places, timeline.places[slots[near]])
+
+    def _sentences(
+        self,
+        distinct: Ints,
+        rows: Ints,
+        leaning: Floats,
+        table: PassageVectors,
+        vectors: QueryVectors | None,
+    ) -> dict[str, Floats]:
+        """`rows` picks each candidate and its neighbours out of the `distinct` places."""
+        timeline = self._timeline
+        counts = timeline.passage_counts[distinct]
+        passages = ranges(timeline.first_passages[distinct], counts)
+        asks = self._catalogue.records["traits"][passages, TRAITS.index("asks")]
+        fit = self._matches.presence_in_passages(passages) @ self._matches.weights
+        fit /= max(float(fit.max(initial=0)), 0.5)
+        signals = _by_mood("words", fit, asks, counts, rows, leaning)
+        if vectors is not None:
+            cosines = _cosines(table, vectors, passages)
+            signals |= _meaning(cosines, counts, rows, leaning)
+            near = 4 * (cosines[:, 1] - 0.1).clip(min=0)
+            signals |= _by_mood("meaning", near, asks, counts, rows, leaning)
+            fit += near / 2
+        best, own = by_group(np.maximum, fit, counts), rows[:, _SELF]
+        earlier = _best_earlier(best, timeline.sittings[distinct])[own]
+        return signals | {"said_earlier": earlier, "raises_it": (best[own] - earlier).clip(min=0)}
 
     def _likeliest(self, count: int) -> Ints:
         nearby = np.convolve(self._bm25, [0.25, 0.3, 1, 0.5, 0.3])[2:-2]
         reason = nearby + 0.6 * self._sitting + self._dated + 0.6 * self._soon_after
         rough = reason + 0.4 * self._brief * self._named[self._timeline.speakers]
-        rare = int(count * (0.25 + 0.5 * self._allusive))
+        rare = count // 4
         best: Ints = np.union1d(largest(rough, count - rare // 2), largest(self._rarity, rare))
         best = best[reason[best] > 0]
         return best
@@ -107,7 +140,7 @@ class Measurement:
             "pairs": own @ (weights - words) / best,
             "words_nearby": nearby @ words / best,
             "best_part": ((matches.in_part * weights) @ own.T).max(axis=0) / best,
-            "rarity": self._rarity[places],
+            "rarity": self._rarity[places] ** (1 / 6),
             "rare_first_mention": (is_first * weights).max(axis=1, initial=0),
             "rare_words": np.sqrt(rare.max(axis=0)),
             "rarest_word": (own * words).max(axis=1, initial=0),
@@ -130,6 +163,9 @@ class Measurement:
             "scene": _share_of_best(scene) * short * brief,
             "speaker": named * brief,
             "speaker_matches": named * brief * self._bm25[places],
+            "speaker_at_length": named * brief * np.log1p(length.clip(max=30)) / 2,
+            "speaker_tells_time": named * brief * tells_time,
+            "speaker_opens": named * brief / (1 + since_opening / 3),
             "dated": self._dated[places],
             "soon_after_date": self._soon_after[places],
             "length": np.log1p(length.clip(max=30)) / 2,
@@ -145,25 +181,53 @@ class Measurement:
         }
 
 
-def _meaning(
-    cosines: Floats, distinctive: Floats, embedded: Flags, rows: Ints, leaning: Floats
-) -> dict[str, Floats]:
-    own = rows[:, _SELF]
-    if embedded.any():  # What is not embedded yet is taken to be ordinary, not unrelated.
-        cosines[~embedded] = cosines[embedded].mean(axis=0)
-        distinctive[~embedded] = distinctive[embedded].mean(axis=0)
-    # A part that is near to many passages is small talk. An allusion is near to few.
-    crowd = np.sort(cosines, axis=0)[-12:].mean(axis=0)
-    best = distinctive.max(axis=1)
+def _cosines(table: PassageVectors, vectors: QueryVectors, passages: Ints) -> Floats:
+    """Each passage's best with any part: as it is, and with the chat's background discounted."""
+    both = np.vstack([vectors.parts, table.background.discount(vectors.parts)])
+    cosines, embedded = table.cosines(both, passages)
+    # What is not embedded yet is taken to be ordinary, not unrelated.
+    centred = (cosines - both @ table.background.mean) * embedded[:, None]
+    best: Floats = centred.reshape(len(passages), 2, len(vectors.parts)).max(axis=2)
+    return best
+
+
+def _meaning(cosines: Floats, counts: Ints, rows: Ints, leaning: Floats) -> dict[str, Floats]:
+    plain, best = (4 * by_group(np.maximum, column, counts) for column in cosines.T)
+    whole = (
+        4
+        * by_group(np.add, cosines[:, 1], counts)
+        / np.maximum(np.sqrt(counts), counts / 2).clip(min=1)
+    )
     beside = (best[rows] - best.mean()) * leaning
-    signals = {f"meaning_{name}": 4 * beside[:, column] for name, column in _NEIGHBOURS.items()}
+    signals = {f"meaning_{name}": beside[:, column] for name, column in _NEIGHBOURS.items()}
     return signals | {
-        "meaning": 4 * cosines[own].max(axis=1),
-        "meaning_distinct": 4 * best[own],
-        "meaning_standing_out": 4 * (cosines[own] - crowd).max(axis=1),
-        "meaning_unusual": 4 * (cosines[own] - 2 * crowd).max(axis=1),
-        "meaning_best_nearby": 4 * beside.max(axis=1),
+        "meaning": plain[rows[:, _SELF]],
+        "meaning_distinct": best[rows[:, _SELF]],
+        "meaning_best_nearby": beside.max(axis=1),
+        "meaning_whole": whole[rows[:, _SELF]],
+        "meaning_whole_before": whole[rows[:, _SELF - 1]] * leaning[:, _SELF - 1],
+        "meaning_whole_after": whole[rows[:, _SELF + 1]] * leaning[:, _SELF + 1],
     }
+
+
+def _by_mood(
+    name: str, fit: Floats, asks: Flags, counts: Ints, rows: Ints, leaning: Floats
+) -> dict[str, Floats]:
+    """A sentence that asks about a thing points to the next message, not to its own."""
+    asked = by_group(np.maximum, fit * asks, counts)[rows] * leaning
+    return {
+        f"{name}_stated": by_group(np.maximum, fit * ~asks, counts)[rows[:, _SELF]],
+        f"{name}_asked": asked[:, _SELF],
+        f"{name}_asked_before": asked[:, _SELF - 1],
+        f"{name}_asked_after": asked[:, _SELF + 1],
+    }
+
+
+def _best_earlier(fit: Floats, sittings: Ints) -> Floats:
+    """The highest fit before each, in the same sitting."""
+    floors = sittings * (fit.max() + 1.0)
+    earlier: Floats = np.append(0, np.maximum.accumulate(fit + floors)[:-1]) - floors
+    return earlier.clip(min=0)
 
 
 def _named_speakers(query: Query, speakers: Sequence[set[int]], terms: set[int]) -> Floats:
