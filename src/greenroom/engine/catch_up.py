@@ -51,9 +51,9 @@ class CatchUp:
         if not chat.started or self._closed:
             return
         if self._dispatch.active and runner is None:
-            self._dispatch.send(chat.owner, chat.id)
+            self._dispatch.send(chat)
         else:
-            delay = self._services.settings.settle_seconds
+            delay = self._services.settle_seconds(chat)
             self._runner(chat.owner, chat.id).wake(delay, new_leaf=new_leaf)
 
     @asynccontextmanager
@@ -65,12 +65,12 @@ class CatchUp:
             if self._dispatch.active:
                 if runner := self._runners.get(chat.id):
                     runner.hand_over()
-                stack.callback(self._dispatch.send, chat.owner, chat.id)
+                stack.callback(self._dispatch.send, chat)
             else:
                 runner = self._runner(chat.owner, chat.id)
                 runner.lanes.cancel_from(replaces_from)
                 runner.hold()
-                stack.callback(runner.release, self._services.settings.settle_seconds)
+                stack.callback(runner.release, self._services.settle_seconds(chat))
             yield [f"The reply waited for {ahead}, which had given way twice."] if ahead else []
 
     async def wait(self, owner: str, chat_id: str) -> None:
@@ -102,6 +102,7 @@ class CatchUp:
         if self._watching:
             self._watching.cancel()
         await asyncio.gather(*(self.forget(chat_id) for chat_id in list(self._runners)))
+        await self._services.tabs.pay_arrears()
         await self._dispatch.close()
 
     async def _watch_workers(self) -> None:

@@ -18,6 +18,7 @@ from greenroom.store.turns import TurnRow
 _log = logging.getLogger(__name__)
 
 _POLL_SECONDS = (0.02, 0.5)
+_MOST_REPEATS = 3
 
 
 class Dispatch:
@@ -43,28 +44,30 @@ class Dispatch:
             self.active = alive
         return alive
 
-    def send(self, owner: str, chat_id: str) -> None:
+    def send(self, chat: ChatRow) -> None:
         """Right behind the transaction that marked the chat, and out of the reply's way."""
-        task = asyncio.create_task(self._send(Errand(owner, chat_id, retry=True)))
+        task = asyncio.create_task(self._send(chat))
         self._sending.add(task)
         task.add_done_callback(self._sending.discard)
 
     async def wait(self, owner: str, chat_id: str) -> bool:
         """True once workers have done what is due. False where there is none to do it."""
-        sent, (pause, longest) = None, _POLL_SECONDS
+        sent, repeats, (pause, longest) = None, 0, _POLL_SECONDS
 
-        def progress(db: sa.Connection) -> tuple[int | None, bool]:
+        def progress(db: sa.Connection) -> tuple[ChatRow, bool]:
             chat = chats.get(db, owner, chat_id)
-            revision = None if turn_in_progress(db, chat) else chat.revision
-            return revision, jobs.any_waited_for(db, chat_id, chat.revision)
+            busy = turn_in_progress(db, chat) or jobs.any_waited_for(db, chat_id, chat.revision)
+            return chat, bool(busy)
 
         while await self.look():
-            revision, pending = await self._store.read(progress)
-            if revision is not None and revision != sent:
-                sent = revision
-                await self._store.peek(jobs.send, Errand(owner, chat_id, None, True, revision))
-            elif revision is not None and not pending:
-                return True
+            chat, busy = await self._store.read(progress)
+            if not busy:
+                repeats = repeats + 1 if chat.revision == sent else 0
+                # A worker that shuts down drops its jobs, and the chat is then still behind.
+                if repeats and (chat.failures or not chat.behind or repeats > _MOST_REPEATS):
+                    return True
+                sent = chat.revision
+                await self._store.peek(jobs.send, Errand(owner, chat_id, None, True, sent))
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, longest)
         return False
@@ -75,9 +78,10 @@ class Dispatch:
     async def close(self) -> None:
         await asyncio.gather(*self._sending)
 
-    async def _send(self, errand: Errand) -> None:
+    async def _send(self, chat: ChatRow) -> None:
+        errand = Errand(chat.owner, chat.id, retry=True)
         with suppress(StoreError):  # The chat is marked as behind, and workers sweep for those.
-            await self._store.peek(jobs.send, errand, self._services.settings.settle_seconds)
+            await self._store.peek(jobs.send, errand, self._services.settle_seconds(chat))
 
 
 def turn_in_progress(db: sa.Connection, chat: ChatRow) -> TurnRow | None:

@@ -14,7 +14,7 @@ from greenroom.errors import Conflict
 from greenroom.models.response import Call
 from greenroom.slots.module import Chore, Job
 from greenroom.slots.play import Play
-from greenroom.store import changes, chats, ledger, turns
+from greenroom.store import changes, chats, turns
 from greenroom.store.chats import ChatRow
 from greenroom.store.path import PathMoved
 
@@ -46,6 +46,7 @@ class Lanes:
         self._services, self._helpers, self._settled = services, helpers, settled
         self._owner, self._chat_id = owner, chat_id
         self._tries: collections.Counter[tuple[str, str]] = collections.Counter()
+        self._moves = 0
         self.news = 0
         """Raise it when there may be more to do: a lane that was about to end looks again."""
         self.resting: set[str] = set()
@@ -67,6 +68,7 @@ class Lanes:
         self._tries.clear()
 
     def cancel_from(self, position: int) -> None:
+        self._moves += 1
         for job, _, task in self.running.values():
             if job.last >= position:
                 task.cancel()
@@ -76,12 +78,14 @@ class Lanes:
         worked = False
         while True:
             calls: list[Call] = []
-            news = self.news
+            news, moves = self.news, self._moves
             play = await self.snapshot(calls)
             if chore not in self.chores(play):
                 return False
             try:
                 job = await chore.next_job(play)
+                if moves != self._moves:
+                    continue  # It was planned on text that may be gone, too early to be cancelled.
                 if job is not None:
                     worked |= await self._attempt(chore, job, play, calls)
                 elif chore.name in play.chat.failures:
@@ -110,16 +114,17 @@ class Lanes:
             await self._services.store.scrub()
 
     async def _attempt(self, chore: Chore, job: Job, play: Play, calls: list[Call]) -> bool:
-        task = asyncio.create_task(self._run(chore, job))
+        tab = self._services.tabs.open(self._owner, self._chat_id, play.chat.turn_id, calls)
+        task = tab.start(self._run(chore, job))
         self.running[chore.name] = job, play, task
         try:
-            await asyncio.wait([task])
+            await tab.keep_up_with(task)
         finally:
             task.cancel()
             await asyncio.wait([task])
             del self.running[chore.name]
             if calls:
-                await self._services.store.write(self._account, play.chat, job, calls)
+                await tab.close(lambda db, _: self._account(db, play.chat, job, calls))
         if task.cancelled():
             _JOBS.labels(chore.name, "cancelled").inc()
             return False
@@ -143,7 +148,6 @@ class Lanes:
                 await job.run()
 
     def _account(self, db: sa.Connection, seen: ChatRow, job: Job, calls: list[Call]) -> None:
-        ledger.add(db, self._owner, seen.id, seen.turn_id, calls)
         chat = chats.find(db, self._owner, seen.id, lock=True)
         if chat and job.backfill:
             billed = sum(call.usage.input_tokens > 0 for call in calls)

@@ -169,10 +169,11 @@ class Greenroom:
         await limits.admit(self._store, self.settings, self.owner)
         await self._services.check_daily_cap(self.owner)
         calls: list[Call] = []
+        tab = self._services.tabs.open(self.owner, None, None, calls)
         try:
             yield calls.append
         finally:
-            await self._store.write(ledger.add, self.owner, None, None, calls)
+            await tab.close(lambda db, lines: None)
 
     async def start_chat(
         self,

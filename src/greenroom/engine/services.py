@@ -1,6 +1,6 @@
 """What every chat of one engine shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from greenroom.engine.connecting import Models
 from greenroom.engine.gates import Gates
 from greenroom.engine.scenarios import Scenarios
 from greenroom.engine.settings import Settings
+from greenroom.engine.tab import Tabs
 from greenroom.errors import InvalidInput
 from greenroom.models.response import Call
 from greenroom.models.tasks import Helper
@@ -23,6 +24,7 @@ from greenroom.slots.turn import Choice
 from greenroom.store import chats, items, messages, users
 from greenroom.store.chats import ChatRow
 from greenroom.store.database import Store
+from greenroom.story.module import StoryMode
 from greenroom.transcript.messages import Message
 
 M = TypeVar("M", bound=Module)
@@ -38,6 +40,10 @@ class Services:
     models: Models
     scenarios: Scenarios
     gates: Gates
+    tabs: Tabs = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.tabs = Tabs(self.store)
 
     def play(
         self, db: sa.Connection, chat: ChatRow, tip: Message | None, calls: list[Call]
@@ -101,6 +107,11 @@ class Services:
             f"The {scenario.name} scenario has no {kind.name}. Change the chat's scenario to one "
             f"that has: {others}."
         )
+
+    def settle_seconds(self, chat: ChatRow) -> float:
+        """Story looks ahead while the player reads, and has no other time, so it starts sooner."""
+        scenario = self.scenarios.find(chat.settings["scenario"])
+        return self.settings.settle_seconds / (3 if scenario and scenario.module(StoryMode) else 1)
 
     async def choices(self, play: Play) -> list[Choice]:
         modules = self.scenarios.get(play.settings.scenario).modules

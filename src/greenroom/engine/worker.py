@@ -142,7 +142,8 @@ class Worker:
         return Lanes(self._services, self._helpers, errand.owner, errand.chat, settled)
 
     def _seconds_until_settled(self, db: sa.Connection, errand: Errand) -> float:
-        chat, patience = chats.get(db, errand.owner, errand.chat), self._settings.settle_seconds
+        chat = chats.get(db, errand.owner, errand.chat)
+        patience = self._services.settle_seconds(chat)
         if turn_in_progress(db, chat):
             return max(patience, _WATCH_SECONDS)
         if chat.revision == errand.waited:

@@ -17,7 +17,7 @@ from greenroom.server.problems import Problem, is_openai
 from greenroom.server.tokens import OwnerToken
 from greenroom.store.users import User
 
-USER_HEADER = "Greenroom-User"
+USER_HEADER = "X-Greenroom-User"
 # What follows /api/. Whatever is not listed, now or later, is the owner's alone.
 _FOR_USERS = {
     *("chats", "mirror", "import", "ledger", "scenarios", "status"),

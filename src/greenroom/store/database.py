@@ -110,11 +110,18 @@ def insert_new(db: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -
         db.execute(insert(table).on_conflict_do_nothing(), rows)
 
 
+def _stored_json(text: str | bytes) -> Any:
+    try:
+        return from_json(text)
+    except (ValueError, TypeError):
+        raise StoreError("A stored value is damaged. Run `greenroom doctor --rebuild`.") from None
+
+
 def _engine(url: sa.URL, **options: Any) -> sa.Engine:
     return sa.create_engine(
         url,
         json_serializer=lambda value: to_json(value).decode(),
-        json_deserializer=from_json,
+        json_deserializer=_stored_json,
         hide_parameters=True,
         pool_size=2 * _THREADS,
         **options,

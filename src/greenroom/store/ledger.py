@@ -1,6 +1,6 @@
 """Every model call, for whoever pays for it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -39,11 +39,39 @@ _SECONDS = Counter("greenroom_model_seconds", "Time spent on those requests.", [
 
 
 def add(
-    db: sa.Connection, owner: str, chat_id: str | None, turn_id: str | None, made: Iterable[Call]
+    db: sa.Connection,
+    owner: str,
+    chat_id: str | None,
+    turn_id: str | None,
+    made: Sequence[Call],
+    ids: Sequence[str] | None = None,
 ) -> list[LedgerLine]:
+    lines = put(db, owner, chat_id, turn_id, made, ids or [new_id() for _ in made])
+    for line in lines:
+        _CALLS.labels(line.purpose, line.error or "ok").inc()
+        _SECONDS.labels(line.purpose).inc(max(line.seconds, 0))
+        for kind in ("input", "output", "cached"):
+            _TOKENS.labels(line.purpose, kind).inc(max(getattr(line, f"{kind}_tokens"), 0))
+    return lines
+
+
+def remove(db: sa.Connection, ids: Collection[str]) -> None:
+    if ids:
+        db.execute(sa.delete(calls).where(calls.c.id.in_(ids)))
+
+
+def put(
+    db: sa.Connection,
+    owner: str,
+    chat_id: str | None,
+    turn_id: str | None,
+    made: Sequence[Call],
+    ids: Sequence[str],
+) -> list[LedgerLine]:
+    """Uncounted by the metrics, as an estimate must be that a final line will replace."""
     rows: list[dict[str, Any]] = [
         {
-            "id": new_id(),
+            "id": id_,
             "owner": owner,
             "chat_id": chat_id,
             "turn_id": turn_id,
@@ -56,15 +84,10 @@ def add(
             "error": call.error,
             "service": service_of(owner),
         }
-        for call in made
+        for call, id_ in zip(made, ids, strict=False)
     ]
     if rows:
         db.execute(_INSERT, rows)
-    for row in rows:
-        _CALLS.labels(row["purpose"], row["error"] or "ok").inc()
-        _SECONDS.labels(row["purpose"]).inc(max(row["seconds"], 0))
-        for kind in ("input", "output", "cached"):
-            _TOKENS.labels(row["purpose"], kind).inc(max(row[f"{kind}_tokens"], 0))
     return [LedgerLine(*(row[column.name] for column in _LINES.selected_columns)) for row in rows]
 
 
@@ -109,7 +132,7 @@ def _totals(db: sa.Connection, *wanted: sa.ColumnElement[bool]) -> list[Spent]:
 
 @dataclass(frozen=True, slots=True)
 class Period:
-    """Calls count when they are written down, so none turns up late in a period already billed."""
+    """Calls count when they are first written down, so none is added to a period that is over."""
 
     since: float | None = None
     until: float | None = None

@@ -1,5 +1,6 @@
 """Brings a database to this version's schema. Released migrations are never changed."""
 
+import threading
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ from greenroom.errors import StoreError
 
 _HERE = Path(__file__).parent
 _POSTGRESQL_LOCK = 0x6772_6E72
+_ONE_UPGRADE_AT_A_TIME = threading.Lock()  # Alembic keeps its connection in a global.
 
 
 def take_turns(db: sa.Connection) -> None:
@@ -37,4 +39,5 @@ def migrate(db: sa.Connection) -> None:
 
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", str(_HERE).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _ONE_UPGRADE_AT_A_TIME:
+        command.upgrade(config, "head")
