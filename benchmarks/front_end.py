@@ -2,7 +2,7 @@
 
 python -m benchmarks.front_end [sillytavern] [matching] [streaming]
 
-`sillytavern` needs ST_HOME. `streaming` measures LiteLLM's proxy too where LITELLM names its command.
+`sillytavern` needs ST_HOME. `streaming` also measures LiteLLM, where LITELLM names its command.
 """
 
 import asyncio

@@ -80,7 +80,7 @@ async def test_an_edit_changes_the_message_in_place(tavern, room, model, at):
 
 
 @on_both_databases
-@pytest.mark.parametrize("span", [slice(1, 3), slice(3, 4), slice(3, 7)])
+@pytest.mark.parametrize("span", [slice(1, 3), slice(3, 7), slice(9, 10)])
 async def test_a_delete_removes_the_text_for_good(tavern, room, settings, span):
     await tavern.say(*SAID[:5])
     gone = tavern.texts[span]
@@ -91,6 +91,15 @@ async def test_a_delete_removes_the_text_for_good(tavern, room, settings, span):
     await tavern.assert_in_step(room)
     stored = everything_stored(settings)
     assert not any(text in stored for text in gone)
+
+
+async def test_a_delete_among_repeated_words_takes_the_right_one(tavern, room):
+    await tavern.say(SAID[0], "Yes.", "Yes.")
+    del tavern.lines[-2]
+
+    await tavern.say("Yes.")
+
+    await tavern.assert_in_step(room)
 
 
 async def test_a_delete_longer_than_what_is_left_is_found(tavern, room):
@@ -115,6 +124,16 @@ async def test_a_rewind_branches_and_the_old_branch_can_be_taken_up_again(tavern
 
     assert (await ids(room))[:-2] == before
     assert SAID[4] not in model.prompts("act")[-1]
+
+
+async def test_old_words_said_after_a_rewind_delete_nothing(tavern, room, settings):
+    await tavern.say(*SAID[:2], "Go on.")
+    del tavern.lines[3:]
+
+    await tavern.say("Go on.")
+
+    await tavern.assert_in_step(room)
+    assert SAID[1] in everything_stored(settings)
 
 
 async def test_the_same_words_said_again_are_a_new_turn(tavern, room):

@@ -12,7 +12,7 @@ async def passed(gates: Gates, texts: Iterable[str], chat: str, user: str) -> di
     """What each of a caller's texts becomes. Whatever its role, it counts as the player's."""
     if not gates.player:
         return {text: text for text in texts}
-    waiting, results = list(dict.fromkeys(texts)), {}
+    waiting, results = list(dict.fromkeys(texts)), dict[str, str]()
     for start in range(0, len(waiting), _AT_ONCE):
         batch = waiting[start : start + _AT_ONCE]
         checks = (gates.check(text, "player", chat, user) for text in batch)

@@ -14,7 +14,8 @@ from greenroom.transcript.messages import Message
 Fit = Literal["same", "trimmed", "alike", "rewritten"]
 
 _POINTS: dict[Fit, int] = {"same": 3, "trimmed": 2, "alike": 1, "rewritten": -1}
-_POINTS_FOR_A_GAP = -4
+_POINTS_FOR_A_GAP = -2
+_COST_OF_A_LONE_MATCH = 8
 _MOST_PINNED = 4
 _LOOK_AROUND = 8
 _TOO_SHORT_TO_BE_CUT = 6_000
@@ -92,9 +93,13 @@ def _matches(lines: Sequence[Line], path: Sequence[Held]) -> list[tuple[int, int
     for index, held in enumerate(path):
         for digest in held.digests:
             places[digest].append(index)
-    found = [(len(lines) - 1, len(path) - 1)]
-    while True:
-        at, index = found[-1]
+
+    def same(at: int, index: int) -> bool:
+        return min(at, index) >= 0 and not lines[at].digests.isdisjoint(path[index].digests)
+
+    def step_back(at: int, index: int) -> tuple[int, int] | None:
+        if same(at - 1, index - 1):
+            return at - 1, index - 1
         best: tuple[int, int, int, int] | None = None
         for earlier in range(at - 1, -1, -1):
             if best and at - earlier >= best[0]:
@@ -103,11 +108,16 @@ def _matches(lines: Sequence[Line], path: Sequence[Held]) -> list[tuple[int, int
                 if before := bisect_left(places[digest], index):
                     other = places[digest][before - 1]
                     back, held_back = at - earlier, index - other
-                    step = (back + held_back, abs(back - held_back), earlier, other)
+                    # Short lines recur, so a match counts for more where the one before agrees.
+                    doubt = 0 if same(earlier - 1, other - 1) else _COST_OF_A_LONE_MATCH
+                    step = (back + held_back + doubt, abs(back - held_back), -earlier, other)
                     best = min(best or step, step)
-        if best is None:
-            return found[::-1]
-        found.append(best[2:])
+        return (-best[2], best[3]) if best else None
+
+    found = [(len(lines) - 1, len(path) - 1)]
+    while earlier_match := step_back(*found[-1]):
+        found.append(earlier_match)
+    return found[::-1]
 
 
 def _is_truncation(sent: Sent, after: int, missing: int) -> bool:
@@ -126,7 +136,7 @@ def _align_head(
     offset: int = 0,
 ) -> None:
     """Before the first match, what is missing was truncated and what differs was edited."""
-    pairs = []
+    pairs: list[Pair] = []
     for back, (line, held) in enumerate(zip(reversed(lines), reversed(path), strict=False), 1):
         at = len(lines) - back
         if line.digest in opening:
@@ -165,7 +175,9 @@ def _align_gap(found: Alignment, lines: Sequence[Line], gap: range, path: Sequen
     found.pairs += pairs
     found.injected += injected
     found.deleted += deleted
-    found.gaps += bool(deleted)
+    # Old words said again after a rewind look like a delete before them. A rewind loses nothing.
+    before_last_words = gap.stop == len(lines) - 1 and lines[-1].role == "user"
+    found.gaps += bool(deleted) * (1 + before_last_words)
     return True
 
 

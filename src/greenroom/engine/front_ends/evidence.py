@@ -14,7 +14,7 @@ _TELLING_LINES = 3
 def is_convincing(
     lines: Sequence[Line], found: Alignment, newest: Sequence[Message], *, branches_at_once: bool
 ) -> bool:
-    """`newest` is the end of the kept path. `branches_at_once`: they share no kept reply."""
+    """`newest` is the end of the kept path. `branches_at_once`: they share no past."""
     exact = [p for p in found.pairs if p.fit in ("same", "trimmed") and not _is_greeting(p.message)]
     if not exact:
         return False
@@ -49,13 +49,10 @@ def ends_at_leaf(found: Alignment, newest: Sequence[Message]) -> bool:
     return leaf.parent in (last.id, last.parent)
 
 
-def shares_a_reply(pairs: Sequence[Pair], kept_through: int) -> bool:
-    return any(
-        pair.message.role == "assistant"
-        and pair.message.position <= kept_through
-        and not _is_greeting(pair.message)
-        for pair in pairs
-    )
+def shares_a_past(pairs: Sequence[Pair], kept_through: int) -> bool:
+    """More of the kept path than a greeting and the player's first words."""
+    kept = (pair.message for pair in pairs if pair.message.position <= kept_through)
+    return [message.role for message in kept if not _is_greeting(message)] not in ([], ["user"])
 
 
 def _is_greeting(message: Message) -> bool:

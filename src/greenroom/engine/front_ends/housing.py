@@ -28,7 +28,7 @@ def new_chat(
     casting: Casting,
 ) -> ChatRow:
     """The library's default persona and preset stay out of it: the front end has its own."""
-    chosen = {"scenario": casting.scenario, "persona": {}, "preset": None}
+    chosen: dict[str, Any] = {"scenario": casting.scenario, "persona": {}, "preset": None}
     chat = ChatRow(
         id=chat_id,
         owner=setup.owner,

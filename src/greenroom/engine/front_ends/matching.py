@@ -86,7 +86,7 @@ class StoredChat:
             return Match(chat, _settled(sent, found), found)
 
         kept_through = self._kept_through(found.pairs[-1].message)
-        at_once = not evidence.shares_a_reply(found.pairs, kept_through)
+        at_once = not evidence.shares_a_past(found.pairs, kept_through)
         convincing = evidence.is_convincing(lines, found, self.newest, branches_at_once=at_once)
         rank: tuple[int, ...] = (found.points,)
         if evidence.starts_at_root(found):  # The whole past is the same, so nothing can cross.
@@ -110,8 +110,10 @@ class StoredChat:
         seen: set[tuple[int, str]] = set()
         for at, message in sorted(starts, key=lambda start: -start[0]):
             if (at, message.id) not in seen and len(tried) < _MOST_ANCHORS:
-                tried.append(self._through(lines, at, message))
-                seen |= {(at, message.id), *((p.at, p.message.id) for p in tried[-1].pairs)}
+                tried.append(found := self._through(lines, at, message))
+                seen.add((at, message.id))
+                if not (found.gaps or found.injected):
+                    seen |= {(pair.at, pair.message.id) for pair in found.pairs}
         plausible = [found for found in tried if not _skips_a_message(lines, found, anchors)]
         return max(plausible or tried, key=lambda found: found.points, default=Alignment())
 
@@ -194,8 +196,12 @@ class StoredChat:
 
 def _skips_a_message(lines: Sequence[Line], found: Alignment, stored: Sequence[Held]) -> bool:
     """It takes a line for injected although the chat has it, in a place that still stands."""
-    standing = (held for held in stored if held.message not in found.deleted)
-    return any(lines[at].digest in held.digests for held in standing for at in found.injected)
+    standing = [held for held in stored[: 2 * _NEWEST] if held.message not in found.deleted]
+    return any(
+        lines[at].role == held.message.role and fit_of(lines[at], held) != "rewritten"
+        for at in found.injected
+        for held in standing
+    )
 
 
 def _opens_with_a_match(found: Alignment) -> bool:
