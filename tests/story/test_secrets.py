@@ -8,9 +8,11 @@ import pytest
 
 from greenroom import Greenroom
 from greenroom.errors import ProviderError
+from greenroom.store.tables import chats
 from greenroom.story.plan import Turning
 from greenroom.story.prepare import Reading
 from tests.story.stage_kit import GATE, account, judgement, plan
+from tests.support import connect
 
 MARKER = re.compile(r"zz[a-z]+")
 NEVER = {"zztruth", "zzsecret", "zzdoom", "zzoutcome"}
@@ -50,8 +52,12 @@ def markers(value):
     return set(MARKER.findall(value if isinstance(value, str) else repr(value)))
 
 
-def loose_tongued(model, chance):
+def loose_tongued(model, seed):
     """Every model repeats each marker that it reads, and helpers fail and lie as well."""
+
+    def luck(request):
+        """By the request, so that the order of calls does not matter."""
+        return random.Random(f"{seed} {request.purpose} {request.messages}")
 
     def echo(request):
         return "Heard: " + " ".join(sorted(markers(request))) + " and so on."
@@ -62,21 +68,25 @@ def loose_tongued(model, chance):
         )
 
     def flaky(answer):
-        return lambda request: ProviderError("down") if chance.random() < 0.1 else answer(request)
+        return lambda request: (
+            ProviderError("down") if luck(request).random() > 0.9 else answer(request)
+        )
 
     def claims(request):
         changes = ["goes_to", "is_stopped", "gets", "loses", "arrives", "leaves", "tells"]
         names = ["vault", "shed", "tunnel", "key", "gem", "ghost", "guard", "another way in"]
-        quote = last_line(request)
+        quote, chance = last_line(request), luck(request)
         return account(
             quote, *((quote, chance.choice(changes), chance.choice(names)) for _ in range(3))
         )
 
     def reading(request):
-        return Reading(option=chance.choice(request.schema["properties"]["option"]["enum"]))
+        return Reading(option=luck(request).choice(request.schema["properties"]["option"]["enum"]))
 
     def verdict(request):
-        return judgement(chance.choice(["happened", "not_yet", "ruled_out"]), last_line(request))
+        return judgement(
+            luck(request).choice(["happened", "not_yet", "ruled_out"]), last_line(request)
+        )
 
     for purpose in ("act", "impersonate"):
         model.always(purpose, lambda request: echo(request) + " The wind blows." * 25)
@@ -124,7 +134,7 @@ async def step(game, chance):
 @pytest.mark.parametrize("seed", range(6))
 async def test_no_hidden_text_gets_out_before_it_surfaces(settings, model, seed):
     chance = random.Random(seed)
-    loose_tongued(model, chance)
+    loose_tongued(model, seed)
     diary = "[memory.diary.tiers.owner]\nfirst_rounds = 4\nrecurring_rounds = 4\n"
     (settings.home / "scenarios").mkdir(parents=True)
     (settings.home / "scenarios" / "brisk.toml").write_text(f'extends = "story"\n{diary}')
@@ -132,6 +142,9 @@ async def test_no_hidden_text_gets_out_before_it_surfaces(settings, model, seed)
     async with Greenroom(settings.model_copy(update={"budget_tokens": 3000}), model=model) as room:
         story = await room.import_bytes(GATE, "gate.toml")
         game = await room.start_chat(story=story.id, scenario="brisk")
+        with connect(settings) as db:
+            db.execute(chats.update().values(seed=str(seed)))
+            db.commit()
         for _ in range(30):
             since, kept = len(model.requests), await game.messages()
             shown = [await step(game, chance), await game.state(), await game.choices()]
