@@ -1,0 +1,1 @@
+"""Comparing scenarios and models on scripted long stories."""
