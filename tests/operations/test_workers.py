@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 import sqlalchemy as sa
 
-from greenroom import Greenroom
+from greenroom import Greenroom, Scenario
 from greenroom.errors import KeyRefused, SetupError
 from greenroom.testing import ScriptedModel
 from tests.conftest import LIA
@@ -134,6 +134,16 @@ async def test_a_workers_failure_is_told_and_is_tried_again_only_when_asked(
         assert len(helper.prompts("notes")) == 1
         assert (await chat.wait()).failures == {}
         assert (await chat.state())["notes"] == ["On One."]
+
+
+@on_postgresql
+async def test_a_worker_that_lacks_a_chats_scenario_says_so(settings, model, start_worker):
+    await start_worker(noting())
+    async with engine(settings, model) as server:
+        server.scenarios.add(Scenario("only_here", []))
+        chat = await new_chat(server)
+        await chat.configure(scenario="only_here")
+        assert "no scenario 'only_here'" in (await chat.wait()).failures["catch_up"]
 
 
 @on_postgresql

@@ -114,6 +114,7 @@ class Route:
             "tier": "standard",
             "shared": False,
             "confirmed": True,
+            "on": True,
             "id": None,
             "book": ids.get("own_book"),
             "model": "direct",

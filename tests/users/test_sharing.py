@@ -68,6 +68,8 @@ async def test_chats_go_on_as_they_were_when_their_content_is_taken_back(http, m
     paths = [f"characters/{ids['character']}", f"stories/{ids['story']}"]
     books = [f"worldbooks/{ids[name]}" for name in ("book", "own_book")]
 
+    assert await author.status("DELETE", books[1]) == 409  # The shared character brings it.
+
     if ending == "unshared":
         await share(author, ids, False)
         await author("PATCH", paths[0], {"description": "Now private."})

@@ -9,6 +9,7 @@ import typer
 from greenroom.cli import (
     chats,
     doctor,
+    evaluate,
     files,
     library,
     logs,
@@ -41,6 +42,7 @@ def greenroom(context: typer.Context) -> None:
 app.command()(serve.serve)
 app.command()(play.chat)
 app.command()(doctor.doctor)
+app.command("eval")(evaluate.evaluate)
 app.command("import")(files.import_files)
 app.add_typer(chats.app, name="chats")
 for name, commands in library.APPS.items():

@@ -62,6 +62,7 @@ class _Links:
 
     books: dict[str, str] = field(default_factory=dict)
     characters: dict[str, str] = field(default_factory=dict)
+    everywhere: set[str] = field(default_factory=set)
     more_books: dict[str, Sequence[str]] = field(default_factory=dict)
 
 
@@ -99,11 +100,15 @@ class Importer:
         result = await self._store.write(self._save, content, digest, character, links)
         if result.kind == "worldbook" and isinstance(content, ImportedBook):
             links.books[content.book.name] = result.id
+            if item.everywhere:
+                links.everywhere.add(content.book.name)
+                if result.new:
+                    await self._library.worldbooks.use_by_default(result.id)
         elif result.kind == "character":
             links.characters[item.path], links.more_books[result.id] = result.id, item.books
-            if item.books:
+            if own := [name for name in item.books if name not in links.everywhere]:
                 note = (
-                    f"SillyTavern also uses {', '.join(item.books)} with it. Its imported chats "
+                    f"SillyTavern also uses {', '.join(own)} with it. Its imported chats "
                     "do too; add them to the worldbooks of a new chat."
                 )
                 result = replace(result, warnings=(*result.warnings, note))

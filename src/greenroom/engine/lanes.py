@@ -97,8 +97,11 @@ class Lanes:
             except Exception as error:  # noqa: BLE001 (recorded, and tried again after a turn)
                 _JOBS.labels(chore.name, "failed").inc()
                 self.resting.add(chore.name)
-                await self._services.store.write(self._note_outcome, chore.name, reason_for(error))
+                await self.note_failure(chore.name, error)
                 return worked
+
+    async def note_failure(self, name: str, error: Exception) -> None:
+        await self._services.store.write(self._note_outcome, name, reason_for(error))
 
     async def mark_caught_up(self, seen: ChatRow) -> None:
         def write(db: sa.Connection) -> bool:

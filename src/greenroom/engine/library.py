@@ -183,6 +183,16 @@ class Characters(WithAvatar[Card], Shareable[Card]):
 class Worldbooks(Shareable[Book]):
     kind, holds = stored.KIND, Book
 
+    async def use_by_default(self, book_id: str, on: bool = True) -> Item:
+        """A new chat with any character starts with it, unless that chat names its own books."""
+
+        def write(db: sa.Connection) -> Item:
+            book = self.find(db, book_id, lock=True)
+            items.update(db, book, is_default=on, version=book.version)
+            return self.find(db, book_id)
+
+        return await self._store.write(write)
+
     async def entries(
         self, book_id: str, *, offset: int = 0, limit: int | None = None
     ) -> tuple[Entry, ...]:
@@ -237,6 +247,15 @@ class Worldbooks(Shareable[Book]):
         items.update(db, item, name=book.name, data=stored.header_json(book))
         if "entries" in fields:
             stored.write_entries(db, self._owner, item.id, book)
+
+    def _delete(self, db: sa.Connection, item: Item) -> None:
+        bringers = items.matching(db, self._owner, Characters.kind, book_id=item.id)
+        if shared := next((character for character in bringers if character.shared), None):
+            raise Conflict(
+                f"{shared.name} is shared, and others' chats may use this book through it. Stop "
+                "sharing that character, or take the book from it, first."
+            )
+        super()._delete(db, item)
 
     def _entry(self, db: sa.Connection, book: Item, uid: int) -> Entry:
         if not (rows := items.read_entries(db, check_mine(book).id, uid=uid)):

@@ -19,10 +19,9 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Status
 
 from greenroom.engine.dispatch import turn_in_progress
-from greenroom.engine.failures import reason_for
 from greenroom.engine.lanes import MOST_JOBS_AT_ONCE, Helpers, Lanes
 from greenroom.engine.services import Services
-from greenroom.errors import GreenroomError, NotFound, StoreError
+from greenroom.errors import NotFound, StoreError
 from greenroom.slots.module import Chore
 from greenroom.slots.play import Play
 from greenroom.store import changes, chats, jobs, messages
@@ -44,13 +43,15 @@ class Worker:
         self._concurrency, self._helpers = concurrency, Helpers(concurrency)
         url = str(services.settings.database).replace("+psycopg://", "://", 1)
         self._app = app = App(connector=PsycopgConnector(conninfo=url, min_size=1, max_size=4))
-        app.task(name=jobs.PLAN, queue=jobs.QUEUE)(_as_task(self._plan))
-        app.task(name=jobs.WORK, queue=jobs.QUEUE)(_as_task(self._work))
+        app.task(name=jobs.PLAN, queue=jobs.QUEUE)(self._as_task(self._plan))
+        app.task(name=jobs.WORK, queue=jobs.QUEUE)(self._as_task(self._work))
         sweep = app.task(name="sweep", queue=jobs.QUEUE, priority=1)(self._sweep)
         app.periodic(cron=_EVERY_FIVE_SECONDS)(sweep)
 
     async def run(self, started: Callable[[], None] = lambda: None) -> None:
         """Until it is cancelled. Jobs in progress then have `drain_seconds` to end."""
+        if embedder := self._services.scenarios.mounts.embedder:
+            embedder.start()
         await self._send_forgotten(failed_too=True)
         started()
         timeout = self._settings.worker_timeout_seconds
@@ -72,6 +73,20 @@ class Worker:
                     raise asyncio.CancelledError
                 _log.warning("The worker lost the database, and is connecting again.")
                 await asyncio.sleep(_RECONNECT_SECONDS)
+
+    def _as_task(self, job: Callable[[Errand], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
+        async def task(**arguments: Any) -> None:
+            errand = Errand(**arguments)
+            # The chat was deleted, or the database is away and a sweep will send it again.
+            with suppress(NotFound, StoreError):
+                try:
+                    await job(errand)
+                except (NotFound, StoreError):
+                    raise
+                except Exception as error:  # noqa: BLE001 (recorded, so that sweeps leave it be)
+                    await self._lanes(errand).note_failure(errand.chore or "catch_up", error)
+
+        return task
 
     async def _plan(self, errand: Errand) -> None:
         unsettled = await self._store.peek(self._seconds_until_settled, errand)
@@ -149,21 +164,6 @@ class Worker:
         if chat.revision == errand.waited:
             return 0
         return min(max(chat.updated + patience - time.time(), 0), patience)
-
-
-def _as_task(job: Callable[[Errand], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
-    async def task(**arguments: Any) -> None:
-        errand = Errand(**arguments)
-        try:
-            await job(errand)
-        except NotFound:
-            pass  # The chat was deleted.
-        except GreenroomError as error:
-            _log.warning("Background work on chat %s stopped: %s", errand.chat, error.code)
-        except Exception as error:  # noqa: BLE001 (Procrastinate would log its text)
-            reason_for(error)
-
-    return task
 
 
 async def _has_work(chore: Chore, play: Play) -> bool:

@@ -10,6 +10,7 @@ from greenroom.engine.limits import RequestCounts
 from greenroom.engine.room import Greenroom
 from greenroom.server import monitoring, openai
 from greenroom.server.guard import Guard
+from greenroom.server.json_bodies import JsonBodies
 from greenroom.server.problems import MEDIA_TYPE, Problem, answer_errors_with_problems
 from greenroom.server.readiness import Readiness
 from greenroom.server.routes import (
@@ -84,6 +85,7 @@ def _guard_and_monitor(
 ) -> None:
     app.state.room, app.state.token, app.state.readiness = room, token, readiness
     app.state.request_counts = RequestCounts()
+    app.add_middleware(JsonBodies)
     app.add_middleware(Guard, room=room, token=token)
     app.add_middleware(monitoring.Observer)
     answer_errors_with_problems(app)

@@ -30,6 +30,7 @@ _STATUSES: dict[type[BaseException], int] = {
     errors.ModelTimeout: 504,
     errors.ModelError: 502,
 }
+_OUR_CODES = {413: errors.TooLarge.code, 422: errors.InvalidInput.code}
 _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
@@ -89,7 +90,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
-        code = HTTPStatus(error.status_code).name.lower()
+        code = _OUR_CODES.get(error.status_code) or HTTPStatus(error.status_code).name.lower()
         hint = " See /docs for the routes." if error.status_code in (404, 405) else ""
         detail = f"{error.detail.rstrip('.')}.{hint}"
         return Problem.saying(error.status_code, code, detail).response(

@@ -36,6 +36,8 @@ def backup(source: Location, target: Path) -> Counts:
         else:
             _copy(source, draft)
         counts = _checked(draft, "The backup")
+        with closing(sqlite3.connect(draft)) as db:
+            db.execute("PRAGMA journal_mode=DELETE")  # So that it opens on a read-only disk.
         draft.replace(target)
     return counts
 
@@ -50,7 +52,9 @@ def restore(source: Path, target: Location, *, replace: bool = False) -> tuple[C
     with _scratch_beside(target) as draft:
         _snapshot(source, draft)
         counts = _checked(draft, str(source))
-        aside = _make_way(target, replace) if target.exists() else None
+        # A log that a crash left behind would be played into the restored file.
+        in_the_way = target.exists() or Path(f"{target}-wal").exists()
+        aside = _make_way(target, replace) if in_the_way else None
         draft.replace(target)
     return counts, aside
 

@@ -140,6 +140,8 @@ def _sqlite(path: Path) -> sa.Engine:
     def configure(connection: Any, _: object) -> None:
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
+        # SQLite's own knows only ASCII, so a search for "élan" would miss "Élan".
+        connection.create_function("lower", 1, lambda text: text and text.lower())
 
     return engine
 

@@ -43,6 +43,10 @@ class DefaultChoice(Body):
     id: str | None
 
 
+class UseByDefault(Body):
+    on: bool
+
+
 class Sharing(Body):
     shared: bool
 
@@ -155,6 +159,12 @@ async def export_character(
     room: Room, item_id: str, format: CardFormat = "png", spec: CardSpec = "v3"
 ) -> Response:
     return download(await room.export_character(item_id, format, spec))
+
+
+@router.put("/worldbooks/{item_id}/default")
+async def use_by_default(room: Room, item_id: str, body: UseByDefault) -> Item:
+    """A new chat with any character starts with it, unless that chat names its own books."""
+    return await room.worldbooks.use_by_default(item_id, body.on)
 
 
 @router.get("/worldbooks/{item_id}/export")
