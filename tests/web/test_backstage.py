@@ -2,6 +2,7 @@ from playwright.async_api import expect
 
 from greenroom.errors import ProviderError
 from tests.director.scenes import OWED, PROMISE, UPDATE, changes, directed, next_tail
+from tests.memory.support import notes
 from tests.support import chat_log, play
 from tests.web.tour import directed_chat
 from tests.web.visiting import button, field, in_the_browser, pick, pick_for
@@ -112,7 +113,8 @@ async def test_an_imports_past_is_quoted_before_it_is_paid_for(page, room, model
 
 async def test_summaries_diary_and_table_are_corrected_in_place(page, room, model):
     chat = await long_import(room, 101)
-    for purpose in ("chapter", "roll_up", "diary"):
+    model.always("diary", notes("The caravan crossed another dune."))
+    for purpose in ("chapter", "roll_up"):
         model.always(purpose, "The caravan crossed another dune.")
     assert (await chat.wait()).failures == {}
     await backstage(page, chat, "Memory")

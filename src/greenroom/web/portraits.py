@@ -33,7 +33,11 @@ async def portrait(
         return Response(status_code=304, headers=headers)
     if (png := await owner.avatar(item_id)) is None:
         return Response(status_code=204)
-    return Response(await asyncio.to_thread(_shrink, png), headers=headers, media_type="image/webp")
+    try:
+        small = await asyncio.to_thread(_shrink, png)
+    except (OSError, SyntaxError):  # A card can be sound although its pixels are not.
+        return Response(status_code=204)
+    return Response(small, headers=headers, media_type="image/webp")
 
 
 def _shrink(png: bytes) -> bytes:

@@ -37,6 +37,6 @@ export function costTable(rows, prices) {
     );
   return [
     h("table.figures", h("thead", h("tr", headings.map((text) => text && h("th", text)))), h("tbody", rows.map(row))),
-    !priced && h("p.quiet", h("a", { href: "/settings" }, t("Enter prices to see the cost"))),
+    !priced && prices && h("p.quiet", h("a", { href: "/settings" }, t("Enter prices to see the cost"))),
   ];
 }

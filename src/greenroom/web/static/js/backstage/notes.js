@@ -97,6 +97,7 @@ export async function memoryTab(play, redraw) {
     one(plain("memories", t("Pinned memories"), pins), memory?.memories),
     one(plain("summaries", t("Summaries"), summaries), compact?.summaries?.toReversed()),
     one(plain("diary", t("Diary"), diary), memory?.diary?.toReversed()),
+    memory?.sheets && h("h3.speaker", t("Table")),
     memory?.sheets?.map((sheet) => one(sheetKind(sheet), memory.table.filter((row) => row.table === sheet.name))),
   );
 }

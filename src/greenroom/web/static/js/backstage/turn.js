@@ -3,6 +3,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { t } from "../i18n.js";
+import { readPrices } from "../prices.js";
 import { drawRoll } from "../story/roll.js";
 import { notice, section } from "../ui/parts.js";
 import { costTable, timeline } from "./calls.js";
@@ -17,11 +18,11 @@ export async function turnTab(play, turn) {
   const newest = messages.findLast((message) => message.turn)?.turn;
   const wanted = turn ?? newest;
   if (!wanted) return h("p.empty", t("Play a turn, and this shows what went into it."));
-  const [receipt, state, { spent }, { prices }] = await Promise.all([
+  const [receipt, state, { spent }, prices] = await Promise.all([
     get(`${play.path}/turns/${wanted}/receipt`),
     get(`${play.path}/state`),
     get(`${play.path}/spent`),
-    get("/prices"),
+    readPrices(),
   ]);
   const { worldbook, memory, story, director } = receipt.modules;
   return h(

@@ -3,16 +3,16 @@
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
 import { money, t } from "../i18n.js";
-import { costOf } from "../prices.js";
+import { costOf, readPrices } from "../prices.js";
 import { button } from "../ui/buttons.js";
 import { notice, section } from "../ui/parts.js";
 import { costTable } from "./calls.js";
 import { plainName } from "./names.js";
 
 export async function workTab(play, redraw) {
-  const [{ running, failures }, backfill, { spent }, { prices }, status] = await Promise.all([
+  const [{ running, failures }, backfill, { spent }, prices, status] = await Promise.all([
     ...["background", "backfill", "spent"].map((route) => get(`${play.path}/${route}`)),
-    get("/prices"),
+    readPrices(),
     get("/status"),
   ]);
   const catchUp = async () => {
@@ -26,7 +26,7 @@ export async function workTab(play, redraw) {
   return h(
     "div.parts",
     section(t("Background work"), h("p", doing), failed, h("div.row", button(failed.length ? t("Try again") : t("Catch up now"), catchUp))),
-    backfill.calls > 0 && section(t("The imported past"), quote(play, backfill, prices[status.helper_model], redraw)),
+    backfill.calls > 0 && section(t("The imported past"), quote(play, backfill, prices?.[status.helper_model], redraw)),
     spent.length > 0 && section(t("This chat"), costTable([...byPurpose, [t("Total"), spent]], prices)),
   );
 }

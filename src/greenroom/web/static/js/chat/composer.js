@@ -29,6 +29,7 @@ export class Composer {
       const { busy } = play.turns;
       const focused = [send, stop].includes(document.activeElement);
       [send.hidden, stop.hidden, draft.disabled] = [busy, !busy, busy];
+      if (!busy) this.box.readOnly = false;
       if (focused) this.focus();
     });
   }
@@ -48,6 +49,7 @@ export class Composer {
   /** A drafted line goes after what the player has written, never over it. */
   beginDraft() {
     this.#own = this.box.value.trim();
+    this.box.readOnly = true;
   }
 
   showDraft(text) {

@@ -33,7 +33,7 @@ export function drawMessage(play, message, isLast) {
       swipes(play, message),
       isLast && message.role === "assistant" && iconButton("again", t("Another reply"), () => play.regenerate()),
       iconButton("edit", t("Edit"), edit),
-      menuButton(t("More for this message"), () => actions(play, message, path, isLast)),
+      menuButton(t("More for this message"), () => actions(play, message, path, isLast, edit)),
     ),
   );
   if (readDraft(path) !== null) edit();
@@ -55,7 +55,7 @@ function swipes(play, message) {
   );
 }
 
-function actions(play, message, path, isLast) {
+function actions(play, message, path, isLast, edit) {
   const isReply = message.role === "assistant";
   const hide = async () => {
     await patch(path, { hidden: !message.hidden });
@@ -69,8 +69,13 @@ function actions(play, message, path, isLast) {
     const { raw, text } = await get(path);
     openDialog(t("Raw output"), verbatim(raw || text));
   };
-  const erase = () => deleteWithUndo(t("Message deleted."), [path], () => play.changedInPlace());
+  const erased = (gone) => {
+    if (gone) play.transcript.forget(message);
+    return play.changedInPlace();
+  };
+  const erase = () => deleteWithUndo(t("Message deleted."), [path], erased);
   return [
+    { label: t("Edit"), run: edit },
     isLast && isReply && { label: t("Continue"), keys: "Alt C", run: () => play.continueReply() },
     message.turn && { label: t("How this was made"), run: () => play.openPanel("backstage", message.turn) },
     isReply && { label: t("Raw output"), run: showRaw },

@@ -12,6 +12,7 @@ const PLAIN_SCENARIOS = ["direct", "classic", "agentic", "agentic-worldbook"];
 
 export class Play {
   #events = new EventTarget();
+  #stale = false;
 
   constructor(id, signal) {
     this.path = `/chats/${id}`;
@@ -20,6 +21,7 @@ export class Play {
     this.turns = new Turns(this);
     this.composer = new Composer(this);
     this.panels = new Panels(this);
+    this.on("busy", () => this.#stale && this.changedInPlace());
   }
 
   async load() {
@@ -53,8 +55,6 @@ export class Play {
   }
 
   impersonate() {
-    if (this.turns.busy) return;
-    this.composer.beginDraft();
     return this.turns.run("impersonate");
   }
 
@@ -77,8 +77,10 @@ export class Play {
     this.emit("change");
   }
 
+  /** During a turn, it waits for the turn's end. */
   async changedInPlace() {
-    if (this.signal.aborted || this.turns.busy) return;
+    this.#stale = this.turns.busy;
+    if (this.signal.aborted || this.#stale) return;
     await this.transcript.reloadInPlace();
     this.emit("change");
   }

@@ -105,6 +105,12 @@ export class Transcript {
     this.#show(known < 0 ? [...earlier, ...added] : earlier, "start");
   }
 
+  /** What followed a deleted message moves up. */
+  forget({ id, parent }) {
+    const rest = this.messages.filter((message) => message.id !== id);
+    this.#show(rest.map((message) => (message.parent === id ? { ...message, parent } : message)));
+  }
+
   async #page(query) {
     return (await get(`${this.path}/messages`, query)).messages;
   }

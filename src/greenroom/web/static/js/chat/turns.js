@@ -23,7 +23,7 @@ export class Turns {
   }
 
   /** `accepted` is called once the server has the player's words. */
-  async run(route, body = {}, { accepted, refused } = {}) {
+  async run(route, body = {}, { accepted } = {}) {
     if (this.busy) return;
     // The same key after a lost request means that the turn is played once at most.
     const asked = JSON.stringify([route, body, this.play.transcript.last?.id]);
@@ -32,7 +32,7 @@ export class Turns {
     const path = `${this.play.path}/${route}`;
     const opening = { method: "POST", path, body: { ...body, stream: true }, headers };
     this.#setBusy(true);
-    await this.#follow(opening, accepted, refused);
+    await this.#follow(opening, accepted);
   }
 
   /** Picks up a turn that was started before a reload, or on another device. */
@@ -48,7 +48,7 @@ export class Turns {
     fill(this.#outcome);
   }
 
-  async #follow(opening, accepted, refused) {
+  async #follow(opening, accepted) {
     const turn = { text: "", reasoning: "" };
     try {
       for await (const [name, data] of turnEvents(this.play.path, opening, this.play.signal)) {
@@ -67,7 +67,6 @@ export class Turns {
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
       if (!turn.id && !opening) return;
-      if (!turn.id) refused?.();
       this.#fail(error, turn);
     }
     await this.#end(turn);
@@ -77,7 +76,10 @@ export class Turns {
     const { transcript, chat } = this.play;
     Object.assign(turn, { id, kind });
     this.#setBusy(true);
-    if (kind === "impersonate") return;
+    if (kind === "impersonate") {
+      this.play.composer.beginDraft();
+      return;
+    }
     const continued = kind === "continue" ? transcript.last : null;
     turn.joinedLate = continued?.turn === id;
     turn.live = new LiveReply(this.play.speaker ?? chat.character_name, continued?.text);

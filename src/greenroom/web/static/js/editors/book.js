@@ -40,6 +40,12 @@ export default async function bookScreen(id, signal) {
   return { title, node: editor.draw(title), shown };
 }
 
+/** Empty conditions always hold, which would make an entry with no keys fire on every turn. */
+function withoutEmptyConditions(changes) {
+  const isEmpty = changes.when && Object.values(changes.when).every((part) => !Object.keys(part).length);
+  return isEmpty ? { ...changes, when: null } : changes;
+}
+
 class BookEditor {
   #entries = new Map();
   #loaded = 0;
@@ -87,7 +93,7 @@ class BookEditor {
     const entry = this.#entries.get(uid) ?? (await get(path));
     const heading = h("h2", { tabindex: -1 }, titleOf(entry));
     const save = async (changes) => {
-      const saved = await patch(path, changes);
+      const saved = await patch(path, withoutEmptyConditions(changes));
       this.#entries.set(uid, saved);
       heading.textContent = titleOf(saved);
       this.list.draw();

@@ -12,7 +12,7 @@ import { listed } from "./world.js";
 export function authorTab(play) {
   const reveal = async () => {
     fill(node, secrets(await get(`${play.path}/author-view`)));
-    node.focus();
+    node.focus({ preventScroll: true });
   };
   const warning = t("The author’s view shows every secret of this story, and will spoil it.");
   const node = h("div.parts", { tabindex: -1 }, notice("warn", warning, button(t("Show the secrets"), reveal)));

@@ -35,10 +35,13 @@ function rowsOf(places) {
     const reached = new Set(level.flatMap(({ exits }) => exits.map(({ to }) => waiting.get(to))).filter(Boolean));
     level = reached.size ? [...reached] : [waiting.values().next().value];
     level.forEach(({ name }) => waiting.delete(name));
-    // A way to a second row would pass behind the first, so the start takes the middle.
-    const above = rows.length === 1 && level.length > IN_A_ROW ? level.slice(0, level.length >> 1) : [];
+    // A way to a second row would pass behind the first, so a busy start has dead ends above it.
+    const deadEnds = level.filter(({ exits }) => !exits.some(({ to }) => waiting.has(to)));
+    const crowded = rows.length === 1 && level.length > IN_A_ROW;
+    const above = crowded ? deadEnds.slice(0, Math.min(level.length >> 1, IN_A_ROW)) : [];
+    const below = level.filter((place) => !above.includes(place));
     if (above.length) rows.unshift(above);
-    for (let at = above.length; at < level.length; at += IN_A_ROW) rows.push(level.slice(at, at + IN_A_ROW));
+    for (let at = 0; at < below.length; at += IN_A_ROW) rows.push(below.slice(at, at + IN_A_ROW));
   }
   return rows;
 }
