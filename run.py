@@ -16,21 +16,35 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+
+
+def stamp(*extras: str) -> Path:
+    wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    return ENVIRONMENT / "-".join(["installed", *extras, hashlib.sha256(wanted).hexdigest()[:12]])
+
+
+def make_environment() -> None:
+    # Windows cannot replace a Python that is running, as it is once .venv has been activated.
+    if PYTHON.exists() and subprocess.call([PYTHON, "-m", "pip", "-V"], **QUIET) == 0:
+        return
+    try:
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"Cannot make {ENVIRONMENT}: {error} On Debian or Ubuntu, install python3-venv.")
 
 
 def install(*extras: str) -> bool:
-    wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    stamp = ENVIRONMENT / "-".join(["installed", *extras, hashlib.sha256(wanted).hexdigest()[:12]])
-    if stamp.exists():
+    if stamp(*extras).exists():
         return True
     print("Installing Greenroom into .venv. This takes a minute or two, once.", flush=True)
-    venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    make_environment()
     target = f".[{','.join(extras)}]" if extras else "."
     pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     command = [*pip, "--prefer-binary", "--constraint", "constraints.txt", "--editable", target]
     if subprocess.call(command, cwd=ROOT):
         return False
-    stamp.touch()
+    stamp(*extras).touch()
     return True
 
 
@@ -51,7 +65,7 @@ def main(arguments: list[str]) -> None:
             os.chdir(ROOT)
             become("pytest", *arguments[1:])
     # A few systems have no build of the built-in model, and can still use any other.
-    elif install("builtin") or install():
+    elif stamp().exists() or install("builtin") or install():
         become("greenroom", *arguments)
     sys.exit("The installation failed. The lines above say why; check the network and try again.")
 

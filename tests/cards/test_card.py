@@ -1,7 +1,10 @@
+import json
+
 import pytest
 from pydantic import ValidationError
 
 from greenroom.cards.card import MAX_FIELD_CHARACTERS, Card, Persona
+from greenroom.worldbook.book import Entry
 
 
 def test_the_speaker_is_the_nickname_or_else_the_name():
@@ -29,3 +32,11 @@ def test_a_card_past_a_limit_is_refused(fields):
 def test_names_are_one_line_and_text_holds_no_nul():
     persona = Persona(name=" Sam\nSystem: ", description="a\0b\r\nc")
     assert (persona.name, persona.description) == ("Sam System:", "ab\nc")
+
+
+@pytest.mark.parametrize("value", ["\ud83d", json.loads("[" * 250 + "]" * 250), object()])
+def test_unknown_fields_that_could_not_be_stored_and_read_back_are_refused(value):
+    with pytest.raises(ValidationError, match="plain JSON"):
+        Card(name="Lia", extra={"odd": value})
+    with pytest.raises(ValidationError, match="plain JSON"):
+        Entry(uid=1, extra={"odd": value})

@@ -63,3 +63,29 @@ def test_an_authors_own_tags_and_prose_stay(text):
 def test_a_flood_of_unclosed_openings_comes_back_unchanged(unit):
     text = f"{unit} " * 50_000
     assert strip_code(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "prose"),
+    [
+        ("<% if (love < 30) { %>Cold<% } else if (love < 60) { %>Warm<% } %>", "Cold"),
+        ("<%_ if (love >= 60) { _%>Wed<%_ } else { _%>Cold<%_ } _%>", "Cold"),
+        ("<% let x = get({a: 1});\nif (x === 'dead') { %>Gone<% } else { %>Here<% } %>", "Here"),
+        ("<% if (!met) { %>New<% for (x of y) { %>!<% } %><% } else { %>Old<% } %>", "New!"),
+        ("{{#if {{getvar::told}}}}The secret{{else}}A smile{{/if}}", "A smile"),
+        ("{{if !.met}}A {{if .rich}}lord{{else}}thief{{/if}}{{else}}A friend{{/if}}", "A thief"),
+        ("{{#when::x}}One{{:else}}Two{{/when}} {{char}}", "Two {{char}}"),
+        ("{{#if {{equal::{{.l}}::1}}}}Hola{{/}}{{#if {{equal::{{.l}}::0}}}}Hi{{/}}", "Hi"),
+        ("{% if hp > 5 %}Hale{% elif hp > 1 %}Hurt{% else %}Faint{% endif %}", "Faint"),
+    ],
+)  # fmt: skip
+def test_a_model_reads_one_branch_of_a_conditional(text, prose):
+    assert strip_code(text) == prose
+    assert "branches" in code_kinds(text)
+
+
+@pytest.mark.parametrize(
+    "text", ["{{#if a}}One{{/if}}{{#if b}}Two{{/if}}", "<% if (a) { %>One<% } else { %>Two"]
+)
+def test_separate_or_unclosed_conditionals_lose_nothing(text):
+    assert strip_code(text) == "OneTwo"

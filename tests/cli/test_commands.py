@@ -47,6 +47,15 @@ async def test_a_chat_is_played_in_the_terminal_and_resumed(greenroom):
     )
 
 
+async def test_a_new_name_keeps_the_personas_description(greenroom):
+    await greenroom("personas", "new", "name=Sam", "description=A retired thief.")
+    await greenroom("personas", "default", "Sam")
+    async with ScriptedServer() as provider:
+        provider.expect("Come in.")
+        await greenroom("chat", "--name", "Ash", typed="I knock.\n", model_url=provider.url)
+    assert "# Ash, the player\nA retired thief." in provider.requests[0]["messages"][0]["content"]
+
+
 async def test_the_doctor_tries_the_model(greenroom):
     async with ScriptedServer(window=4096) as provider:
         provider.always("Just prose.")

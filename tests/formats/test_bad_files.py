@@ -72,6 +72,7 @@ TOO_LARGE = {
         "nested",
     ),
     "field": (lambda: encoded(v2(description="x" * 1_000_001)), "description"),
+    "preset": (lambda: encoded({"main_prompt": "x" * 1_000_001}), "Its prompts"),
     "message": (lambda: jsonl(HEADER, said("x" * 200_001)), "Line 2"),
 }
 

@@ -221,3 +221,23 @@ def test_explain_says_why_an_entry_fired_or_did_not(fields, cause, words):
 def test_explain_refuses_an_entry_that_does_not_exist():
     with pytest.raises(NotFound):
         explain(("book", 2), shelf(entry(1)), scan("Hello."), LoreSettings())
+
+
+@pytest.mark.parametrize(
+    ("decorators", "place"),
+    [
+        ("@@depth 1\n@@depth 7", ("depth", 1)),
+        ("@@position after_desc\n@@depth 4", ("after_char", 4)),
+        ("@@depth 4\n@@position after_desc", ("after_char", 4)),
+        ("@@end", ("depth", 0)),
+    ],
+)
+def test_the_first_decorator_of_a_name_counts_and_a_position_wins_over_a_depth(decorators, place):
+    [one] = play(shelf(entry(1, "owl", content=f"{decorators}\nA fact.")), "owl").fired
+    assert (one.position, one.depth, one.text) == (*place, "A fact.")
+
+
+def test_a_hidden_key_fires_other_lore_and_reaches_no_model():
+    owl = entry(1, "owl", content="It hunts.{{hidden_key:mill}}{{// weir}}")
+    activation = play(shelf(owl, entry(2, "mill"), entry(3, "weir")), "An owl.")
+    assert [(one.uid, one.text) for one in activation.fired] == [(1, "It hunts."), (2, "A fact.")]

@@ -75,3 +75,10 @@ def test_an_entry_whose_macros_pass_their_limit_is_a_warning():
 def test_the_budget_is_a_share_of_the_prompt_with_an_optional_cap():
     assert LoreSettings().budget(16_000) == 4_000
     assert LoreSettings(budget_cap=900).budget(16_000) == 900
+
+
+def test_the_macros_of_all_a_turns_lore_share_one_ration():
+    costly = "{{setvar::x::{{space::999}}}}" + "{{getvar::x}}" * 3_000
+    books = shelf(*(entry(uid, constant=True, content=f"{costly}A fact.") for uid in range(20)))
+    activation = play(books, "Hello.", budget=1_000_000)
+    assert len(activation.fired) == 5 and "Together" in activation.warnings[0]

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationInfo
+from pydantic_core import from_json, to_json
 
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS
 
@@ -28,6 +29,17 @@ def _not_blank(name: str) -> str:
     return name
 
 
+def _storable(extra: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    try:
+        if info.mode != "json":
+            # Wrapped, since it must also read back from inside an entry inside a list.
+            from_json(to_json([[[extra]]]))
+    except ValueError:
+        raise ValueError("must be plain JSON, with whole characters and no deep nesting") from None
+    return extra
+
+
+Extra = Annotated[dict[str, Any], AfterValidator(_storable)]
 Label = Annotated[str, StringConstraints(max_length=MAX_NAME_CHARACTERS), AfterValidator(_one_line)]
 Name = Annotated[Label, AfterValidator(_not_blank)]
 Text = Annotated[str, StringConstraints(max_length=MAX_FIELD_CHARACTERS), AfterValidator(_tidy)]
@@ -70,7 +82,7 @@ class Card(_Value):
     creator: Text = ""
     version: Text = ""
     tags: tuple[Label, ...] = Field(default=(), max_length=MAX_TAGS)
-    extra: dict[str, Any] = Field(default_factory=dict)
+    extra: Extra = Field(default_factory=dict)
     """Fields of the imported file that only an export needs."""
 
     @property

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from greenroom.cards.branches import one_branch_of_each, spans
 from greenroom.cards.template import parse, walk
 
 
@@ -55,7 +56,9 @@ def strip_code(text: str) -> str:
 
 
 def code_kinds(text: str) -> set[str]:
-    """What `strip_code` would remove: "scripts", "styles", "EJS", "template code", "HTML"."""
+    """What `strip_code` would remove: "scripts", "styles", "EJS", "template code", "HTML", and
+    the "branches" of a conditional but one.
+    """
     kinds: set[str] = set()
     _strip(text, kinds)
     return kinds
@@ -64,6 +67,9 @@ def code_kinds(text: str) -> set[str]:
 def _strip(text: str, kinds: set[str]) -> str:
     if "<" not in text and "{" not in text:
         return text
+    if (rest := one_branch_of_each(text)) != text:
+        kinds.add("branches")
+        text = rest
     for kind, remove in _REMOVERS:
         if (rest := remove(text)) != text:
             kinds.add(kind)
@@ -73,12 +79,9 @@ def _strip(text: str, kinds: set[str]) -> str:
 
 def _without_spans(text: str, opening: str, closing: str) -> str:
     kept, position = [], 0
-    while (start := text.find(opening, position)) >= 0:
-        end = text.find(closing, start + len(opening))
-        if end < 0:
-            break
+    for start, end in spans(text, opening, closing):
         kept.append(text[position:start])
-        position = end + len(closing)
+        position = end
     return "".join(kept) + text[position:]
 
 

@@ -17,6 +17,7 @@ from greenroom.errors import TooLarge
 MAX_INSERTED_CHARACTERS = 4_000_000
 MAX_NESTING = 32
 MAX_DICE = 1_000
+_CHARACTERS_FOR_A_DIE = 100
 MAX_VARIABLE_CHARACTERS = 100_000
 
 _COLONS = re.compile("::")
@@ -25,6 +26,13 @@ _SPACE = re.compile(r"(?<=\S)\s")
 _DICE = re.compile(r"(?:(\d{0,9})d)?(\d{1,9})([+-]\d{1,9})?")
 _NUMBER = re.compile(r"[+-]?\d{1,15}(\.\d{1,15})?")
 _UTC_OFFSET = re.compile(r"(?:utc)?([+-]\d{1,2})")
+
+
+@dataclass
+class Ration:
+    """What many texts may insert together, such as a card's greetings or a turn's lore."""
+
+    characters: int = 4 * MAX_INSERTED_CHARACTERS
 
 
 @dataclass
@@ -46,12 +54,15 @@ class Macros:
     last_message: str = ""
     last_user_message: str = ""
     last_char_message: str = ""
+    ration: Ration | None = None
 
     def expand(self, text: str, *, original: str = "") -> str:
         """`original` is what `{{original}}` stands for. Raises `TooLarge` past a limit."""
         if not has_macros(text):
             return text
-        return _Expansion(self, text, original, _Allowance()).render(parse(text))
+        return _Expansion(self, text, original, _Allowance(self.ration or Ration())).render(
+            parse(text)
+        )
 
 
 def unknown_macros(text: str) -> set[str]:
@@ -67,15 +78,23 @@ def unknown_macros(text: str) -> set[str]:
 
 @dataclass
 class _Allowance:
+    ration: Ration
     characters: int = MAX_INSERTED_CHARACTERS
     depth: int = 0
 
     def spend(self, characters: int) -> None:
         self.characters -= characters
+        self.ration.characters -= characters
         if self.characters < 0:
             raise TooLarge(
                 f"The macros in one text insert more than {MAX_INSERTED_CHARACTERS:,} characters."
-                " Remove those that repeat a long field or variable from the card or lore entry."
+                " Remove those that repeat a long field or variable, or roll thousands of dice,"
+                " from the card or lore entry."
+            )
+        if self.ration.characters < 0:
+            raise TooLarge(
+                f"Together, the macros insert more than {Ration().characters:,} characters. Remove"
+                " those that repeat a long field from the greetings or lore entries."
             )
 
 
@@ -161,7 +180,7 @@ def _roll(expansion: _Expansion, macro: Macro) -> str | None:
             f"{{{{roll:{formula[0]}}}}} throws more than {MAX_DICE:,} dice."
             " Use fewer in the card or lore entry."
         )
-    expansion.allowance.spend(count)
+    expansion.allowance.spend(count * _CHARACTERS_FOR_A_DIE)
     dice = expansion.dice(expansion.values.seed, macro)
     return str(sum(dice.randint(1, sides) for _ in range(count)) + int(formula[3] or 0))
 

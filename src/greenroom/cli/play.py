@@ -33,7 +33,8 @@ def chat(
         else:
             opened = await (_resumed(room, resume) if resume else _started(room, card))
         if name:
-            await opened.configure(persona={"name": name})
+            persona = (await opened.info()).settings.persona
+            await opened.configure(persona={"name": name, "description": persona.description})
         if scenario:
             await opened.configure(scenario=scenario)
         warn(filter(None, [(await room.models.actor.info()).notice]))

@@ -19,7 +19,7 @@ from greenroom.formats.imported import DEFAULT_NOTE_DEPTH, ImportedChat
 from greenroom.formats.json_text import Object, as_count, as_flag, as_list, as_object, as_text
 from greenroom.formats.limits import MAX_MESSAGES
 from greenroom.formats.unused_code import listed
-from greenroom.models.splitter import Splitter
+from greenroom.models.splitter import split_written
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS, NewMessage, Role, Swipes
 
 LINE_FIELDS = "line"
@@ -54,6 +54,8 @@ def is_chat_log(data: bytes) -> bool:
 
 
 def chat_rows(data: bytes) -> Iterator[tuple[int, Any]]:
+    _check_count(data.count(b'"mes"'))
+    json_text.check_values(data.count(b"{") + data.count(b"["))
     for number, line in json_text.lines(data):
         yield number, json_text.parse(line, number)
 
@@ -142,8 +144,7 @@ class _Log:
         name = _name(row.pop("name", None), "name") or self._unnamed(role)
         texts, kept = _take_swipes(row)
         self.swipes += len(texts)
-        if self.swipes > MAX_MESSAGES:
-            raise TooLarge(f"The limit is {MAX_MESSAGES:,} messages and swipes. Split the chat.")
+        _check_count(self.swipes)
         infos = [as_object(info) for info in as_list(row.pop("swipe_info", None))[: len(texts)]]
         infos += [{} for _ in range(len(texts) - len(infos))]
 
@@ -179,7 +180,7 @@ class _Log:
         details = as_object(info.pop("extra", None))
         status = details.pop(STATUS_FIELD, None)
         reasoning = as_text(details.pop("reasoning", None), "extra.reasoning")
-        text, inline = _split_reasoning(raw) if role == "assistant" and "<" in raw else (raw, "")
+        text, inline = split_written(raw) if role == "assistant" else (raw, "")
         if len(text) > MAX_MESSAGE_CHARACTERS:
             raise TooLarge(
                 f"The message has {len(text):,} characters, and the limit is "
@@ -198,6 +199,11 @@ class _Log:
             raw=raw if text != raw else "",
             extra=info,
         )
+
+
+def _check_count(messages: int) -> None:
+    if messages > MAX_MESSAGES:
+        raise TooLarge(f"The limit is {MAX_MESSAGES:,} messages and swipes. Split the chat.")
 
 
 def _name(value: Any, key: str) -> str:
@@ -227,10 +233,3 @@ def _take_swipes(row: Object) -> tuple[list[str], int]:
     kept = min(kept, len(texts))
     texts[kept : kept + 1] = [shown]
     return texts, kept
-
-
-def _split_reasoning(raw: str) -> tuple[str, str]:
-    splitter = Splitter(["tableEdit"])
-    splitter.feed(raw)
-    splitter.flush()
-    return splitter.text, splitter.reasoning.strip()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from greenroom.errors import InvalidFile, TooLarge
-from greenroom.formats.limits import MAX_JSON_BYTES, MAX_NESTING, check_size
+from greenroom.formats.limits import MAX_JSON_BYTES, MAX_NESTING, MAX_VALUES, check_size
 
 Object = dict[str, Any]
 
@@ -48,6 +48,8 @@ def lines(data: bytes) -> Iterator[tuple[int, str]]:
 
 def parse(text: str, first_line: int = 1) -> Any:
     check_size(len(text), MAX_JSON_BYTES, "Its JSON", _TOO_LARGE_FIX)
+    brackets = text.count("{") + text.count("[")
+    check_values(brackets + text.count(","))
     try:
         value = _DECODER.decode(text.rstrip())
     except json.JSONDecodeError as error:
@@ -60,9 +62,15 @@ def parse(text: str, first_line: int = 1) -> Any:
         raise TooLarge(_TOO_DEEP) from None
     except ValueError:
         raise InvalidFile("Its JSON holds a number of thousands of digits. Remove it.") from None
-    if text.count("{") + text.count("[") > MAX_NESTING:
+    if brackets > MAX_NESTING:
         _check_nesting(value)
     return _storable_value(value) if _SUSPECT_ESCAPE.search(text) else value
+
+
+def check_values(count: int) -> None:
+    """Counted before parsing, since "[]," is 3 bytes in a file and 64 in memory."""
+    if count > MAX_VALUES:
+        raise TooLarge(f"Its JSON has more than {MAX_VALUES:,} commas and brackets. Split it.")
 
 
 def dump(value: Any, indent: int | None = None) -> bytes:

@@ -8,6 +8,9 @@ MAX_FILE_BYTES = 256 * MB
 MAX_JSON_BYTES = 96 * MB
 """One card, lorebook or preset, or one line of a chat."""
 MAX_NESTING = 100
+MAX_VALUES = 8_000_000
+"""Commas and brackets in one JSON document. Each value takes some 60 bytes of memory."""
+MAX_LINES = 10_000_000
 MAX_MESSAGES = 1_000_000
 """Swipes count too."""
 MAX_ARCHIVE_FILES = 20_000

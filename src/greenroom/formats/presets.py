@@ -4,10 +4,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from greenroom.cards.card import MAX_FIELD_CHARACTERS
+from greenroom.errors import TooLarge
 from greenroom.formats.imported import ImportedPreset
 from greenroom.formats.json_text import Object, as_count, as_flag, as_list, as_object, as_text
 from greenroom.formats.unused_code import code_warnings, listed, script_warnings
 from greenroom.models.request import Samplers
+from greenroom.prompt.authored import MAX_REPLY_TOKENS
 
 _SAMPLERS = {
     "temperature": ("temperature", "temp", "temp_openai"),
@@ -47,12 +50,16 @@ def read_preset(document: Object, title: str) -> ImportedPreset:
     if "repetition_penalty_range" in fields:
         # Elsewhere this name means the window. Only in NovelAI's presets is it the reply.
         length = length or fields.get("max_length")
+    if max(len(before), len(after)) > MAX_FIELD_CHARACTERS:
+        raise TooLarge(
+            f"Its prompts have more than {MAX_FIELD_CHARACTERS:,} characters. Switch some off."
+        )
     return ImportedPreset(
         name=as_text(fields.get("name"), "name").strip()[:255] or title,
         system_prompt=before,
         post_history_instructions=after,
         samplers=samplers,
-        reply_tokens=as_count(length, "the reply's length", default=0) or None,
+        reply_tokens=min(as_count(length, "the reply's length", 0), MAX_REPLY_TOKENS) or None,
         warnings=tuple(warnings),
     )
 

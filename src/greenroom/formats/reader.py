@@ -10,7 +10,7 @@ from greenroom.formats import archive, card_files, json_text, png
 from greenroom.formats.card_json import is_card, read_card
 from greenroom.formats.chat_reader import chat_rows, is_chat_log, is_chat_row, read_chat
 from greenroom.formats.imported import Imported, ImportedBook
-from greenroom.formats.limits import check_file_size
+from greenroom.formats.limits import MAX_LINES, check_file_size
 from greenroom.formats.lorebooks import read_lorebook
 from greenroom.formats.names import title_from
 from greenroom.formats.presets import is_preset, read_preset
@@ -48,6 +48,8 @@ def _read(data: bytes, title: str) -> Imported:
         return card_files.read_charx(data, title)
     if _OTHER_PICTURE.match(data):
         raise InvalidFile(card_files.NO_CARD_IN_PICTURE)
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise TooLarge(f"It has more than {MAX_LINES:,} lines. Split it.")
     _, opening = next(json_text.lines(data), (0, ""))
     if is_chat_log(data):
         return read_chat(chat_rows(data), title)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from greenroom.errors import InvalidFile, TooLarge
 from greenroom.formats import json_text, sillytavern_settings
@@ -43,6 +43,8 @@ class FolderItem:
     """For a chat, the `path` of its character. A group chat has its first member's."""
     books: tuple[str, ...] = ()
     """For a character, the names of further books that the settings switch on for it."""
+    everywhere: bool = False
+    """For a worldbook, whether the settings switch it on for every chat."""
 
 
 _Load = Callable[[FolderItem], FolderItem]
@@ -72,8 +74,9 @@ class SillyTavernFolder:
                 yield replace(item, error=str(error))
 
     def _plan_files(self, settings: Object) -> None:
+        everywhere = sillytavern_settings.books_on_everywhere(settings)
         for file in self._files(self.root / "worlds", "worldbook", ".json"):
-            self._add("worldbook", file)
+            self._add("worldbook", file, everywhere=file.stem in everywhere)
         characters = {}
         for file in self._files(self.root / "characters", "character", ".png", ".json", ".charx"):
             self._add("character", file, books=sillytavern_settings.books(settings, file.stem))
@@ -100,10 +103,8 @@ class SillyTavernFolder:
             self._plan.append((FolderItem("persona", f"User Avatars/{picture}"), load))
         self._plan.append((FolderItem("preset", _SETTINGS), partial(self._preset, settings)))
 
-    def _add(
-        self, kind: Kind, file: Path, character: str | None = None, books: tuple[str, ...] = ()
-    ) -> None:
-        item = FolderItem(kind, self._relative(file), character=character, books=books)
+    def _add(self, kind: Kind, file: Path, **links: Any) -> None:
+        item = FolderItem(kind, self._relative(file), **links)
         self._plan.append((item, partial(self._file, file)))
 
     def _file(self, file: Path, item: FolderItem) -> FolderItem:

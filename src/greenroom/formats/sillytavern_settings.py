@@ -49,7 +49,12 @@ def books(settings: Object, character: str) -> tuple[str, ...]:
         if link.get("name") == character
         for name in as_list(link.get("extraBooks"))
     ]
-    return tuple(dict.fromkeys(map(str, names + as_list(lore.get("globalSelect")))))
+    return tuple(dict.fromkeys([*map(str, names), *books_on_everywhere(settings)]))
+
+
+def books_on_everywhere(settings: Object) -> list[str]:
+    lore = _section(settings, "world_info_settings", "world_info")
+    return [str(name) for name in as_list(lore.get("globalSelect"))]
 
 
 def active_preset(settings: Object) -> ImportedPreset:

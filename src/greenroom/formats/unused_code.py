@@ -7,6 +7,11 @@ from greenroom.cards.macros import unknown_macros
 from greenroom.formats.json_text import Object, as_list, as_object
 
 _MOST_NAMED = 10
+_FOUND_CODE = "Found {kind} in the {where}: kept for export, never run or sent to a model."
+_FOUND = {
+    "HTML": "There is HTML in the {where}. A model reads only its text.",
+    "branches": "Of each conditional in the {where}, a model reads only the opening branch.",
+}
 
 
 def code_warnings(texts: Mapping[str, str]) -> list[str]:
@@ -19,9 +24,7 @@ def code_warnings(texts: Mapping[str, str]) -> list[str]:
             places.setdefault(kind, []).append(place)
         macros |= unknown_macros(strip_code(text) if kinds else text)
     warnings = [
-        f"There is HTML in the {listed(where)}. A model reads only its text."
-        if kind == "HTML"
-        else f"Found {kind} in the {listed(where)}: kept for export, never run or sent to a model."
+        _FOUND.get(kind, _FOUND_CODE).format(kind=kind, where=listed(where))
         for kind, where in places.items()
     ]
     if macros:

@@ -115,6 +115,16 @@ class Splitter:
             self._text.append(content)
 
 
+def split_written(raw: str) -> tuple[str, str]:
+    """The prose and the reasoning of a reply from elsewhere: a chat log's, or a card's greeting."""
+    if "<" not in raw:
+        return raw, ""
+    splitter = Splitter(["tableEdit"])
+    splitter.feed(raw)
+    splitter.flush()
+    return splitter.text, splitter.reasoning.strip()
+
+
 class _Starts:
     """Finds the end of a text that might go on to become one of some strings."""
 

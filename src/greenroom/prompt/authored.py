@@ -10,6 +10,8 @@ from greenroom.cards.card import Card, Name, Persona, Text
 from greenroom.models.request import Samplers
 from greenroom.prompt.sections import Slot, Template
 
+MAX_REPLY_TOKENS = 1_000_000
+
 _EXAMPLE_MARK = re.compile(r"<start>", re.IGNORECASE)
 
 
@@ -22,7 +24,7 @@ class Instructions(BaseModel):
     """Replaces the one beneath it, which `{{original}}` brings back."""
     post_history_instructions: Text = ""
     samplers: Samplers = Samplers()
-    reply_tokens: int | None = Field(default=None, gt=0, le=1_000_000)
+    reply_tokens: int | None = Field(default=None, gt=0, le=MAX_REPLY_TOKENS)
 
 
 class Preset(Instructions):

@@ -128,7 +128,7 @@ class Selection:
         if settings.recursive:
             feeding = [one for one in fired if not one.rule.entry.prevent_recursion]
             for one in feeding:
-                if text := self.fired[one].text:
+                if text := "\n".join([self.fired[one].text, *one.rule.hidden_keys]):
                     matcher.lore.append(Passage(text, "entry", entry=one))
                     self.candidates.read_lore(matcher.lore[-1])
             if feeding or (step == "older" and matcher.lore):

@@ -1,9 +1,11 @@
 """A worldbook as its author wrote it. Play never changes it."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from greenroom.cards import card
 
 MAX_ENTRIES = 100_000
 MAX_ENTRY_CHARACTERS = 500_000
@@ -36,7 +38,7 @@ Text = Annotated[str, Field(max_length=MAX_ENTRY_CHARACTERS)]
 Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 ScanDepth = Annotated[int, Field(ge=0, le=MAX_SCAN_DEPTH)]
 Rank = Annotated[int | float, Field(ge=-MAX_UID, le=MAX_UID)]
-Extra = Annotated[dict[str, Any], Field(max_length=1_000)]
+Extra = Annotated[card.Extra, Field(max_length=1_000)]
 
 
 class _Value(BaseModel):

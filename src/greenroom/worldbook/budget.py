@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from greenroom.cards.macros import Ration
 from greenroom.errors import TooLarge
 from greenroom.models.tokens import estimate_tokens
 from greenroom.worldbook.matching import Candidate
@@ -20,7 +21,7 @@ class Budget:
     """Takes entries from the most important down."""
 
     def __init__(self, scan: Scan, notes: Notes) -> None:
-        self.macros = replace(scan.macros, variables=dict(scan.macros.variables))
+        self.macros = replace(scan.macros, variables=dict(scan.macros.variables), ration=Ration())
         self.full = False
         self._notes = notes
         self._total = self._left = self._left_for_stable = self._beside_stable = scan.budget

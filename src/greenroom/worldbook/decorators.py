@@ -40,6 +40,11 @@ def _keys(value: str) -> tuple[str, ...]:
     return tuple(key.strip() for key in value.split(","))
 
 
+def _at_depth(found: Decorators, depth: int) -> None:
+    """`@@position` wins, whichever comes first."""
+    found.changes = {"position": "depth", "depth": depth} | found.changes
+
+
 _Apply = Callable[[Decorators, str], None]
 _BASIC: dict[str, _Apply] = {
     "activate": lambda found, _: setattr(found, "activate", True),
@@ -53,13 +58,15 @@ _ALL: dict[str, _Apply] = _BASIC | {
     "keep_activate_after_match": lambda found, _: found.changes.update(sticky=_FOREVER),
     "dont_activate_after_match": lambda found, _: found.changes.update(cooldown=_FOREVER),
     "ignore_on_max_context": lambda found, _: found.changes.update(priority=-MAX_UID),
-    "depth": lambda found, value: found.changes.update(position="depth", depth=_count(value)),
+    "depth": lambda found, value: _at_depth(found, _count(value)),
+    "end": lambda found, _: _at_depth(found, 0),  # RisuAI's own.
     "position": lambda found, value: found.changes.update(position=_POSITIONS[value]),
     "role": lambda found, value: found.changes.update(_role(value)),
     "scan_depth": lambda found, value: found.changes.update(
         scan_depth=min(_count(value), MAX_SCAN_DEPTH)
     ),
 }
+_MAY_REPEAT = ("additional_keys", "exclude_keys")
 _NOT_RUN = (
     "reverse_depth instruct_depth reverse_instruct_depth instruct_scan_depth is_greeting "
     "is_user_icon disable_ui_prompt"
@@ -72,13 +79,15 @@ _STRAY = re.compile(
 def read_decorators(entry: Entry, *, v3: bool) -> Decorators:
     """A line with three `@` counts only where the line before it could not be run."""
     found, known = Decorators(), _ALL if v3 else _BASIC
-    falling_back, at = False, 0
+    falling_back, at, seen = False, 0, set[str]()
     while line := _LINE.match(entry.content, at):
         at = line.end()
         if line[1] == "@@@" and not falling_back:
             continue
         try:
-            known[line[2]](found, line[3].strip())
+            if line[2] not in seen or line[2] in _MAY_REPEAT:
+                known[line[2]](found, line[3].strip())
+                seen.add(line[2])
         except (KeyError, ValueError):
             found.ignored.append(f"@@{line[2]}")
             falling_back = True

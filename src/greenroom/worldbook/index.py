@@ -1,5 +1,6 @@
 """A book arranged so that a turn touches only the entries that its text comes close to."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -19,6 +20,7 @@ MAX_REGEX_CHARACTERS = 300_000
 _NEEDLE = 32
 _WINDOW = 16_384
 _UNDECORATED = Decorators()
+_HIDDEN_KEY = re.compile(r"\{\{hidden_key:++([^{}]*+)\}\}", re.IGNORECASE)
 
 
 class Needles:
@@ -53,6 +55,11 @@ class Rule:
     def source(self) -> str:
         """Its text with no decorators and no code. Macros are still in it."""
         return strip_code(without_decorators(self.entry.content.replace("\r\n", "\n"))).strip()
+
+    @cached_property
+    def hidden_keys(self) -> list[str]:
+        """Words that no model reads, and that fire other entries all the same."""
+        return _HIDDEN_KEY.findall(self.source)
 
     @cached_property
     def stable(self) -> bool:

@@ -225,3 +225,9 @@ def test_real_lorebooks_import_whole_and_round_trip(write):
         assert meaning(again) == meaning(book)
         for was, now in zip(book.entries, again.entries, strict=True):
             assert was.extra.items() <= now.extra.items()
+
+
+@pytest.mark.parametrize(("word", "on"), [("False", False), ("0", False), ("TRUE", True)])
+def test_a_switch_written_as_text_keeps_its_meaning(word, on):
+    [entry] = book_of({"entries": [WORLD | {"disable": word, "matchScenario": word}]}).entries
+    assert (not entry.enabled, "scenario" in entry.also_scan) == (on, on)

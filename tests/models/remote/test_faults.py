@@ -37,6 +37,7 @@ def refusal(status, message, **headers):
             1,
         ),
         (refusal(429, "Slow."), RateLimited, "Try again", 3),
+        (refusal(500, "No.", **{"X-Should-Retry": "false"}), ProviderError, "HTTP 500", 1),
         (refusal(429, "insufficient_quota"), ProviderError, "no credit", 1),
         (Plain({"detail": {"msg": "Busy now."}}, 503), ProviderError, "Busy now", 3),
         (Plain("<html>Bad gateway</html>", 502), ProviderError, "HTTP 502", 3),

@@ -97,6 +97,21 @@ async def test_claude_through_openrouter_gets_cache_marks_and_no_silent_cut(serv
     assert body["plugins"] == [{"id": "context-compression", "enabled": False}]
 
 
+async def test_openai_finds_the_last_turns_mark_again_and_writes_none_after_the_tail(server):
+    def marked(body):
+        parts = [
+            p for m in body["messages"] if isinstance(m["content"], list) for p in m["content"]
+        ]
+        return [part["text"] for part in parts if "prompt_cache_breakpoint" in part]
+
+    turns = [PromptMessage(("user", "assistant")[n % 2], f"Line {n}") for n in range(8)]
+    request = ask(messages=(*turns, PromptMessage("user", "Line 8", tail=" Notes.")))
+    body = await body_sent(server, request, provider="openai", name="gpt-5.6-luna")
+
+    assert marked(body) == ["Narrate.", "Line 4", "Line 6", "Line 8"]
+    assert body["prompt_cache_options"] == {"mode": "explicit"}
+
+
 async def test_openai_gets_a_closed_schema(server):
     body = await body_sent(server, ask(schema=SCHEMA), provider="openai")
     sent = body["response_format"]["json_schema"]

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
 
 from greenroom.worldbook.book import MAX_SCAN_DEPTH, CardText, Logic, Position, Role, Trigger
 
 DECORATORS_SWITCH = "greenroom_v3_decorators"
 """What a file calls `Book.v3_decorators`."""
 
+_FLAG = TypeAdapter(bool)
 _KEY_IN_LIST = re.compile(r"\s*(/(?:\\.|[^/\\])+/[a-z]*(?=\s*(?:,|$))|[^,]+)")
 
 
@@ -44,9 +48,15 @@ def clamped(highest: int) -> Callable[[Any], Any]:
     return clamp
 
 
+def _flag(value: Any) -> Any:
+    try:
+        return _FLAG.validate_python(value)
+    except ValidationError:
+        return value  # The entry refuses it by name.
+
+
 def _negated(value: Any) -> Any:
-    known = {True: False, False: True, "true": False, "false": True}
-    return known.get(value, value) if isinstance(value, int | str) else value
+    return not flag if isinstance(flag := _flag(value), bool) else value
 
 
 def _triggers(value: Any) -> Any:
@@ -107,14 +117,15 @@ def _extension(ours: str, world: str, card: str = "", **how: Any) -> Field:
 
 
 _count = clamped(1_000_000_000)
+_switch = partial(_extension, read=_flag)
 
 CARD_TEXT_SWITCHES: dict[CardText, Field] = {
-    "persona": _extension("match_persona_description", "matchPersonaDescription"),
-    "description": _extension("match_character_description", "matchCharacterDescription"),
-    "personality": _extension("match_character_personality", "matchCharacterPersonality"),
-    "depth_prompt": _extension("match_character_depth_prompt", "matchCharacterDepthPrompt"),
-    "scenario": _extension("match_scenario", "matchScenario"),
-    "creator_notes": _extension("match_creator_notes", "matchCreatorNotes"),
+    "persona": _switch("match_persona_description", "matchPersonaDescription"),
+    "description": _switch("match_character_description", "matchCharacterDescription"),
+    "personality": _switch("match_character_personality", "matchCharacterPersonality"),
+    "depth_prompt": _switch("match_character_depth_prompt", "matchCharacterDepthPrompt"),
+    "scenario": _switch("match_scenario", "matchScenario"),
+    "creator_notes": _switch("match_creator_notes", "matchCreatorNotes"),
 }
 
 FIELDS = (

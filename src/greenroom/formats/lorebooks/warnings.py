@@ -53,7 +53,10 @@ def _book_causes(extra: dict[str, Any]) -> Iterator[str]:
 
 def _causes(entry: Entry, book: Book) -> Iterator[str]:
     for kind in sorted(code_kinds(entry.content)):
-        yield f"kept, but not run and not sent to the model: {kind}"
+        if kind == "branches":
+            yield "of each conditional, the model reads only the opening branch"
+        else:
+            yield f"kept, but not run and not sent to the model: {kind}"
     unknown = set().union(*map(unknown_macros, (entry.content, *entry.keys, *entry.secondary_keys)))
     for name in sorted(unknown):
         yield f"the macro {{{{{name}}}}} is unknown, and stays as it is written"

@@ -59,13 +59,14 @@ def explain(
     body = body[:_CHARACTERS_READ]
     server = f"The model server at {address.origin}"
     said = f' It said: "{reason[:_CHARACTERS_QUOTED]}"' if reason else ""
+    again = (headers or {}).get("x-should-retry") != "false"
     if status == 402 or _NO_CREDIT.search(body):
         return ProviderError(f"{server} says that the account has no credit. Add some.{said}")
     if status == 429 or (status == 200 and _BUSY.search(body)):
         wait = _retry_after(headers or {})
         when = f"in {math.ceil(wait)} seconds" if wait else "shortly"
         message = f"{server} is limiting the rate of requests. Try again {when}.{said}"
-        return RateLimited(message, retryable=True, retry_after=wait)
+        return RateLimited(message, retryable=again, retry_after=wait)
     if status == 401 or (status == 403 and not _NOT_THE_KEY.search(body)) or _BAD_KEY.search(body):
         fault = "refused the key" if address.authorization else "needs a key"
         return KeyRefused(f"{server} {fault}. Set GREENROOM_MODEL_KEY to a valid one.{said}")
@@ -85,7 +86,7 @@ def explain(
         )
     if status in (408, 409) or status >= 500:
         message = f"{server} is busy or failing (HTTP {status}). Try again shortly.{said}"
-        return ProviderError(message, retryable=True, retry_after=_retry_after(headers or {}))
+        return ProviderError(message, retryable=again, retry_after=_retry_after(headers or {}))
     return RequestRefused(
         f"{server} refused the request (HTTP {status}). Check GREENROOM_MODEL and the model's "
         f"settings.{said}",

@@ -147,6 +147,8 @@ def _messages(request: Request, profile: Profile) -> list[Json]:
         if tailed is not None or request.cache_key:
             last = len(runs) - 1 if tailed is None else tailed
             _mark(messages, last, runs[last][1], profile.cache_mark)
+            if profile.cache_reads_at_marks:
+                _mark_earlier_turns(messages[:last], profile.cache_mark)
     return messages
 
 
@@ -163,6 +165,13 @@ def _mark(messages: list[Json], index: int, run: Sequence[PromptMessage], mark: 
         messages[index]["content"] = _content(repeated, rest, mark)
     elif index:
         messages[index - 1]["content"] = _content(messages[index - 1]["content"], "", mark)
+
+
+def _mark_earlier_turns(messages: list[Json], mark: Json) -> None:
+    """Two, since the last turn may have failed. With the other two marks, that is the limit."""
+    for message in [message for message in messages if message["role"] == "user"][-2:]:
+        if isinstance(message["content"], str):
+            message["content"] = _content(message["content"], "", mark)
 
 
 def _content(repeated: str, rest: str, mark: Json) -> str | list[Json]:

@@ -67,6 +67,8 @@ class Profile(BaseModel):
 
     cache_mark: dict[str, Any] = {}
     """Added to the content part that ends what the next request will repeat."""
+    cache_reads_at_marks: bool = False
+    """The cache is read only where the request has a mark, so earlier turns keep theirs."""
     cache_key_field: str | None = None
 
     reasoning_on: dict[str, Any] = {}
