@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from greenroom.engine.services import Services
+from greenroom.engine.tab import HEARTBEAT_SECONDS
 from greenroom.errors import Conflict, InvalidInput
 from greenroom.models.request import Samplers
 from greenroom.models.response import Call
@@ -18,7 +19,6 @@ from greenroom.store.chats import ChatRow
 from greenroom.store.turns import TurnRow
 from greenroom.transcript.messages import Message, NewMessage
 
-HEARTBEAT_SECONDS = 1.0
 SILENT_SECONDS = 3 * HEARTBEAT_SECONDS
 """A turn that has been silent this long has lost its process."""
 

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict
 
-from greenroom.errors import NotFound
+from greenroom.errors import NotFound, StoreError
 from greenroom.models.request import PromptMessage
 from greenroom.prompt.layout import lay_out
 from greenroom.prompt.sections import Section, Slot
@@ -83,6 +83,16 @@ class Sources(BaseModel):
     name_speakers: bool = False
 
 
+class _Stored(Receipt):
+    sources: Sources
+    choices: tuple[Choice, ...] = ()
+
+
+def check_stored(stored: Any) -> None:
+    """Raises ValueError."""
+    _Stored.model_validate(stored)
+
+
 def describe_prompt(
     receipt: Receipt, turn: Turn, sections: Sequence[Section], prefill: bool
 ) -> tuple[Sources, list[PromptText]]:
@@ -130,6 +140,12 @@ def read(db: sa.Connection, chat_id: str, turn_id: str, *, text: bool = False) -
             f"This chat has no receipt for turn {turn_id!r}. A turn has one once it has ended, "
             "and each reply names its turn."
         )
+    try:
+        check_stored(stored)
+    except ValueError:
+        raise StoreError(
+            "That turn's receipt is damaged. `greenroom doctor --rebuild` clears it away."
+        ) from None
     receipt = Receipt.model_validate({**stored, "calls": ledger.of_turn(db, chat_id, turn_id)})
     if text and receipt.sections:
         _restore_text(db, chat_id, receipt, Sources.model_validate(stored["sources"]))
@@ -137,8 +153,8 @@ def read(db: sa.Connection, chat_id: str, turn_id: str, *, text: bool = False) -
 
 
 def choices(db: sa.Connection, chat_id: str, turn_id: str) -> tuple[Choice, ...]:
-    stored = turns.receipt(db, chat_id, turn_id) or {}
-    return tuple(Choice(**choice) for choice in stored.get("choices", ()))
+    """Of a receipt that `read` has given."""
+    return _Stored.model_validate(turns.receipt(db, chat_id, turn_id)).choices
 
 
 def _restore_text(db: sa.Connection, chat_id: str, receipt: Receipt, sources: Sources) -> None:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from greenroom.engine.opening import Opened
 from greenroom.models.response import Delta
-from greenroom.store import messages, tree
+from greenroom.store import messages, tree, turns
 from greenroom.store.chats import ChatRow
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS, Message, NewMessage, Status
 
@@ -92,28 +92,35 @@ class Speech:
 
 
 class StoredReply:
-    """The reply's row. It exists from the first heartbeat, so a crash leaves the text so far."""
+    """The reply's row. It exists from the first heartbeat, so a crash leaves the text so far.
+
+    A write that reports an error may have landed, so only the store says what is there.
+    """
 
     def __init__(self, opened: Opened) -> None:
         self._opened = opened
         self._revision = opened.play.chat.revision
         self._before = opened.continuing
         self._earlier: messages.Details | None = None
-        self.message = opened.continuing
+        self._wordings: set[int] = set()
+        """Hashes of all that this turn has tried to store. Any other text is the player's."""
 
     def write(
         self, db: sa.Connection, chat: ChatRow, text: str, status: Status, reasoning: str, raw: str
     ) -> Message | None:
         """Returns the message as stored, or None where there is none or the player overtook it."""
-        if self.message is None:
-            self.message = self._insert(db, chat, text, status, reasoning, raw) if text else None
-            return self.message
-        current = messages.find(db, chat.id, self.message.id)
-        if current is None or current.text != self.message.text:
+        turn = turns.find(db, chat.id, self._opened.turn_id) if self._wordings else None
+        saved = turn.reply_id if turn else None
+        if saved is None and self._before is None:
+            self._wordings.add(_wording(text))
+            return self._insert(db, chat, text, status, reasoning, raw) if text else None
+        if self._before is not None:
+            self._wordings.add(_wording(self._before.text))
+        current = messages.find(db, chat.id, self._before.id if self._before else saved)
+        if current is None or _wording(current.text) not in self._wordings:
             return None
         if self._before is None and not text:
             tree.delete(db, chat, current)
-            self.message = None
             return None
         if self._before is not None:
             if not text and current.text == self._before.text:
@@ -124,12 +131,11 @@ class StoredReply:
             raw = (self._earlier.raw or self._before.text) + raw
         values = {"text": text, "status": status, "reasoning": reasoning, "raw": raw}
         values["turn_id"] = self._opened.turn_id
-        if self.message is self._before or messages.children(db, chat.id, current.id):
-            self.message = tree.edit(db, chat, current, **values)
-        else:
-            tree.amend(db, chat, current.id, **values)
-            self.message = replace(current, text=text, status=status)
-        return self.message
+        self._wordings.add(_wording(text))
+        if saved is None or messages.children(db, chat.id, current.id):
+            return tree.edit(db, chat, current, **values)
+        tree.amend(db, chat, current.id, **values)
+        return replace(current, text=text, status=status)
 
     def _insert(
         self, db: sa.Connection, chat: ChatRow, text: str, status: Status, reasoning: str, raw: str
@@ -143,3 +149,7 @@ class StoredReply:
         # If the player has moved meanwhile, the reply is saved but not selected.
         keep = chat.revision == self._revision
         return tree.add(db, chat, play.tip, new, keep=keep, turn_id=self._opened.turn_id)
+
+
+def _wording(text: str) -> int:
+    return hash(text.replace("\0", ""))  # The store holds no NUL.

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import aclosing
+from functools import partial
 
 import sqlalchemy as sa
 
@@ -10,12 +11,13 @@ from greenroom.engine import receipts
 from greenroom.engine.advice import advice
 from greenroom.engine.catch_up import CatchUp
 from greenroom.engine.failures import reason_for
-from greenroom.engine.opening import HEARTBEAT_SECONDS, Answered, Opened, Order, Taken, open_turn
+from greenroom.engine.opening import Answered, Opened, Order, Taken, open_turn
 from greenroom.engine.preparing import prepare
 from greenroom.engine.receipts import Receipt, Sources
 from greenroom.engine.reply import Speech, StoredReply
 from greenroom.engine.running import TurnResult, TurnRun
 from greenroom.engine.services import Services
+from greenroom.engine.tab import HEARTBEAT_SECONDS
 from greenroom.errors import (
     BadModelOutput,
     ChatBusy,
@@ -30,7 +32,8 @@ from greenroom.models.response import Call, Completion, Delta
 from greenroom.prompt.budget import Budget, Calibration
 from greenroom.prompt.layout import FENCE, in_order, lay_out
 from greenroom.slots.turn import Turn
-from greenroom.store import chats, ledger, messages, records, turns
+from greenroom.store import chats, messages, records, turns
+from greenroom.store.ledger import LedgerLine
 from greenroom.store.turns import PromptText
 from greenroom.transcript.messages import Status
 from greenroom.transcript.records import piece
@@ -53,7 +56,7 @@ async def play_turn(
     async with catch_up.player_turn(opened.play, opened.dropped_from) as waiting_for:
         performance.receipt.warnings += waiting_for
         error = await performance.perform()
-        result = await services.store.write(performance.commit, error)
+        result = await performance.tab.close(partial(performance.commit, error))
     if error:
         raise error
     if result is None:
@@ -67,6 +70,7 @@ class _Performance:
     def __init__(self, services: Services, opened: Opened, run: TurnRun, calls: list[Call]) -> None:
         self._services, self._opened, self._run, self._calls = services, opened, run, calls
         self._play = opened.play
+        self.tab = services.tabs.open(opened.play.chat.owner, opened.play.chat.id, run.id, calls)
         self._gated = bool(services.gates.reply)
         self._reply = StoredReply(opened)
         self._speech = Speech("", None)
@@ -81,7 +85,7 @@ class _Performance:
 
     async def perform(self) -> Exception | None:
         try:
-            await self._until_done_or_stopped(asyncio.create_task(self._speak()))
+            await self._until_done_or_stopped(self.tab.start(self._speak()))
             error = None
         except Exception as caught:  # noqa: BLE001 (it is raised again after the commit)
             error = caught
@@ -222,28 +226,32 @@ class _Performance:
             speaking.result()
 
     async def _heartbeat(self) -> bool:
-        """Saves the text so far, and learns whether another process has asked for a stop."""
+        """Saves the text and the cost so far, and learns whether another process wants a stop."""
         text, reasoning, raw = self._said()
+        note_cost = self.tab.estimate()
 
         def beat(db: sa.Connection) -> bool:
+            note_cost(db)
             chat = chats.get(db, self._play.chat.owner, self._play.chat.id, lock=True)
             row = turns.find(db, chat.id, self._opened.turn_id)
-            if text and self._opened.kind != "impersonate":
-                self._reply.write(db, chat, text, "cut", reasoning, raw)
-            turns.update(db, chat.id, self._opened.turn_id, heartbeat=time.time())
+            values: dict[str, object] = {"heartbeat": time.time()}
+            speaking = text and self._opened.kind != "impersonate"
+            if speaking and (reply := self._reply.write(db, chat, text, "cut", reasoning, raw)):
+                values["reply_id"] = reply.id
+            turns.update(db, chat.id, self._opened.turn_id, **values)
             return row is None or row.stop
 
-        before = self._reply.message
         try:
             return await self._services.store.write(beat)
         except StoreError:
-            self._reply.message = before  # The commit has the same text, and reports a failure.
-            return False
+            return False  # The commit has the same text, and reports a failure.
 
-    def commit(self, db: sa.Connection, error: Exception | None) -> TurnResult | None:
+    def commit(
+        self, error: Exception | None, db: sa.Connection, calls: list[LedgerLine]
+    ) -> TurnResult | None:
         """One transaction. It gives None where the player has removed the reply's place."""
         owner, turn_id, turn = self._play.chat.owner, self._opened.turn_id, self._turn
-        self.receipt.calls = ledger.add(db, owner, self._play.chat.id, turn_id, self._calls)
+        self.receipt.calls = calls
         chat = chats.find(db, owner, self._play.chat.id, lock=True)
         if chat is None:
             return None
@@ -263,7 +271,9 @@ class _Performance:
 
         self.receipt.warnings = [*(turn.warnings if turn else ()), *self.receipt.warnings]
         # A delete during the turn has already purged, so what quotes the chat must not follow it.
-        unchanged = chat.edits == self._play.chat.edits + (self._opened.kind == "continue")
+        before = self._opened.continuing
+        extended = bool(before and message and message.text != before.text)
+        unchanged = chat.edits == self._play.chat.edits + extended
         turns.save_texts(db, chat, (t for t in self._prompt_texts if unchanged or not t.covers))
         turns.update(
             db,
@@ -319,12 +329,9 @@ async def _replay(services: Services, answered: Answered, run: TurnRun) -> TurnR
     def read(db: sa.Connection) -> TurnResult:
         turn = answered.turn
         message = messages.find(db, turn.chat_id, turn.reply_id)
-        return TurnResult(
-            message.text if message else "",
-            message,
-            receipts.choices(db, turn.chat_id, turn.id),
-            receipts.read(db, turn.chat_id, turn.id),
-        )
+        receipt = receipts.read(db, turn.chat_id, turn.id)
+        choices = receipts.choices(db, turn.chat_id, turn.id)
+        return TurnResult(message.text if message else "", message, choices, receipt)
 
     result = await services.store.read(read)
     run.publish(Delta(text=result.text))

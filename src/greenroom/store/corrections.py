@@ -1,16 +1,19 @@
 """Storing the player's corrections. One that adds an item hangs on a message; the rest do not."""
 
+from contextlib import suppress
 from dataclasses import asdict
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter, ValidationError
 
 from greenroom.store.chats import ChatRow
 from greenroom.store.tables import corrections, kept
 from greenroom.transcript.corrections import Correction
 from greenroom.transcript.messages import Message
 
+_STORED = TypeAdapter(Correction)
 _VISIBLE = (
-    sa.select(corrections.c.data)
+    sa.select(sa.cast(corrections.c.data, sa.Text))
     .where(
         corrections.c.chat_id == sa.bindparam("chat"),
         corrections.c.collection == sa.bindparam("name"),
@@ -27,8 +30,12 @@ _VISIBLE = (
 
 
 def visible(db: sa.Connection, chat_id: str, collection: str, last: int) -> dict[str, Correction]:
-    rows = db.scalars(_VISIBLE, {"chat": chat_id, "name": collection, "last": last})
-    return {data["item"]: Correction(**data) for data in rows}
+    found = {}
+    for stored in db.scalars(_VISIBLE, {"chat": chat_id, "name": collection, "last": last}):
+        with suppress(ValidationError):  # A damaged one must not hide the rest. Doctor reports it.
+            correction = _STORED.validate_json(stored)
+            found[correction.item] = correction
+    return found
 
 
 def put(

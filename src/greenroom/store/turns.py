@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from greenroom.store.chats import ChatRow
 from greenroom.store.database import insert_new
-from greenroom.store.tables import prompt_texts, turns
+from greenroom.store.tables import DerivedJson, prompt_texts, turns
 
 TurnStatus = Literal["running", "done", "failed"]
 
@@ -64,14 +64,18 @@ def update(db: sa.Connection, chat_id: str, turn_id: str, **values: Any) -> None
 
 
 def receipt(db: sa.Connection, chat_id: str, turn_id: str) -> Any:
-    query = sa.select(turns.c.receipt).where(*_THE_TURN)
+    """None where there is none yet, or it is not JSON."""
+    query = sa.select(sa.type_coerce(sa.cast(turns.c.receipt, sa.Text), DerivedJson)).where(
+        *_THE_TURN
+    )
     return db.scalar(query, {"chat": chat_id, "turn": turn_id})
 
 
 def add_warning(db: sa.Connection, chat_id: str, turn_id: str, warning: str) -> None:
     stored = receipt(db, chat_id, turn_id)
-    if stored and warning not in stored["warnings"]:
-        update(db, chat_id, turn_id, receipt={**stored, "warnings": [*stored["warnings"], warning]})
+    match stored:
+        case {"warnings": list(known)} if warning not in known:
+            update(db, chat_id, turn_id, receipt={**stored, "warnings": [*known, warning]})
 
 
 def save_texts(db: sa.Connection, chat: ChatRow, texts: Iterable[PromptText]) -> None:
