@@ -37,7 +37,7 @@ def note_delete(
     db: sa.Connection, chat: ChatRow, message: Message, children: Sequence[Message]
 ) -> None:
     """A path no longer passes through the message, so its children carry its changes."""
-    chats.update(db, chat, edits=chat.edits + 1)
+    chats.update(db, chat, edits=chat.edits + 1, behind=True)  # On any branch, a purge is due.
     via_it = (changes.c.chat_id == chat.id, changes.c.via_id == message.id)
     carried = [row._asdict() for row in db.execute(sa.select(changes).where(*via_it))]
     db.execute(sa.delete(changes).where(*via_it))
@@ -50,15 +50,23 @@ def note_delete(
         db.execute(sa.insert(changes), rows)
 
 
-def purge_deleted(db: sa.Connection, chat_id: str, quoting: Collection[str] = ()) -> bool:
+def purge_deleted(db: sa.Connection, chat_id: str, quoting: Collection[str]) -> bool:
     """Deleted text is held only until the running records that read it have been repaired."""
     held = (changes.c.chat_id == chat_id, changes.c.deleted, changes.c.old_text.is_not(None))
-    for change in db.execute(sa.select(changes.c.number, changes.c.position).where(*held)).all():
-        # Their older versions were never repaired, and may still quote it.
-        unrepaired = (records.c.seen < change.number, records.c.last > change.position)
+    newest = sa.select(changes.c.via_id, sa.func.max(changes.c.number)).where(*held)
+    for via, number in db.execute(newest.group_by(changes.c.via_id)).all():
+        # Their older versions were never repaired, and may still quote it. Other branches did not.
+        after_it = sa.select(messages.family(chat_id, via).c.id)
+        unrepaired = (records.c.seen < number, records.c.anchor_id.in_(after_it))
         of_kinds = (records.c.chat_id == chat_id, records.c.kind.in_(quoting))
         db.execute(sa.delete(records).where(*of_kinds, *unrepaired))
     return db.execute(sa.update(changes).where(*held).values(old_text=None)).rowcount > 0
+
+
+def purge_unread(db: sa.Connection, chat_id: str, message: Message) -> None:
+    """For a deleted message that no running record has read. Others may still await a repair."""
+    its_own = sa.update(changes).filter_by(chat_id=chat_id, message_id=message.id)
+    db.execute(its_own.values(old_text=None))
 
 
 def on_path(db: sa.Connection, chat_id: str, seen: int, last: int) -> tuple[Change, ...]:

@@ -118,6 +118,13 @@ def children(db: sa.Connection, chat_id: str, parent: str | None) -> list[Messag
     return [Message(*row) for row in rows]
 
 
+def family(chat_id: str, message_id: str) -> sa.CTE:
+    """The `id` and `number` of a message and of all that descends from it."""
+    node = sa.select(messages.c.id, messages.c.number).where(messages.c.chat_id == chat_id)
+    start = node.where(messages.c.id == message_id).cte(recursive=True, nesting=True)
+    return start.union_all(node.where(messages.c.parent_id == start.c.id))
+
+
 def climb(db: sa.Connection, chat_id: str, message_id: str) -> list[sa.Row[Any]]:
     """The ids and positions from a message up to where it meets the kept path, root first."""
     node = (messages.c.id, messages.c.parent_id, messages.c.position)

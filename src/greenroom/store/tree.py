@@ -90,10 +90,7 @@ def select(db: sa.Connection, chat: ChatRow, message: Message | None) -> int:
 
 def newest_leaf(db: sa.Connection, chat: ChatRow, message: Message) -> Message:
     """Where the story had got to after `message`: its most recently added descendant."""
-    table = tables.messages
-    node = sa.select(table.c.id, table.c.number).where(table.c.chat_id == chat.id)
-    start = node.where(table.c.id == message.id).cte(recursive=True)
-    below = start.union_all(node.where(table.c.parent_id == start.c.id))
+    below = messages.family(chat.id, message.id)
     leaf = db.execute(sa.select(below.c.id).order_by(below.c.number.desc()).limit(1)).scalar_one()
     return messages.get(db, chat.id, leaf)
 
@@ -121,7 +118,7 @@ def delete(db: sa.Connection, chat: ChatRow, message: Message) -> None:
     corrections.drop_on(db, chat, message)
     changes.note_delete(db, chat, message, children)
     if not records.any_running_after(db, chat.id, message.position):
-        changes.purge_deleted(db, chat.id)
+        changes.purge_unread(db, chat.id, message)
     texts = tables.prompt_texts
     db.execute(
         sa.delete(texts).where(
