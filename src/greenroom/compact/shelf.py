@@ -17,6 +17,8 @@ from greenroom.transcript.corrections import Correction
 from greenroom.transcript.records import Record
 
 COLLECTION = "summaries"
+ROLL_UPS = "roll_up_"
+"""The start of their records' kinds."""
 
 _ID = re.compile(r"(\d{1,2})-(\d{1,9})-(\d{1,9})-(\w+)")
 _MOST_ROWS = 64
@@ -49,7 +51,7 @@ class Place(NamedTuple):
         return self.level < other.level and other.first <= self.first and self.last <= other.last
 
 
-class _Stored(BaseModel):
+class StoredSummary(BaseModel):
     text: str
     corrections: str
     """The digest of the corrections beneath it when it was written."""
@@ -73,7 +75,7 @@ class Tiling:
 
 
 def kind_of(level: int) -> str:
-    return f"roll_up_{level}" if level else "chapter"
+    return f"{ROLL_UPS}{level}" if level else "chapter"
 
 
 class Shelf:
@@ -133,7 +135,7 @@ class Shelf:
 
     def record(self, place: Place, text: str) -> Record:
         """To save. It takes the place of a stale or damaged one that this shelf has come across."""
-        data = _Stored(text=text, corrections=self._digest_under(place)).model_dump()
+        data = StoredSummary(text=text, corrections=self._digest_under(place)).model_dump()
         record = Record(kind_of(place.level), place.anchor, place.first, place.last, data)
         return replace(record, replaces=self._unusable.get(place))
 
@@ -155,7 +157,7 @@ class Shelf:
     def _read(self, level: int, record: Record) -> Summary | None:
         place = Place(level, record.first, record.last, record.anchor)
         try:
-            stored = _Stored.model_validate(record.data)
+            stored = StoredSummary.model_validate(record.data)
         except ValidationError:
             stored, self.damaged = None, True
         if stored is None or stored.corrections != self._digest_under(place):
