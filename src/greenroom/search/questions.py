@@ -21,6 +21,7 @@ _AROUND = np.arange(-2, 3)
 _SELF = 2
 _SHORT_TERMS = 20
 _NEIGHBOURS = {"two_before": 0, "before": 1, "after": 3, "two_after": 4}
+_WITH_MEANING = ("speaker", "tells_time", "dated", "sitting", "words")
 _ASKS_WHEN = ("when ", "how long ", "what year", "which year", "what month", "which month")
 
 
@@ -74,7 +75,7 @@ class QuestionMeasurement:
         signals = self._words(places, held, leaning) | self._setting(places, around, leaning)
         signals |= self._sentences(distinct, rows, leaning, table, vectors)
         if vectors is not None:
-            signals["meaning_of_speaker"] = signals["meaning"] * signals["speaker"]
+            signals |= {f"meaning_if_{n}": signals["meaning"] * signals[n] for n in _WITH_MEANING}
         return Candidates(timeline.slots[places], signals, 1 - self._brief)
 
     def _pick(self, table: PassageVectors, vectors: QueryVectors | None, count: int) -> Ints:
