@@ -110,9 +110,9 @@ def _matches(lines: Sequence[Line], path: Sequence[Held]) -> list[tuple[int, int
                     back, held_back = at - earlier, index - other
                     # Short lines recur, so a match counts for more where the one before agrees.
                     doubt = 0 if same(earlier - 1, other - 1) else _COST_OF_A_LONE_MATCH
-                    step = (back + held_back + doubt, abs(back - held_back), -earlier, other)
+                    step = (back + held_back + doubt, abs(back - held_back), earlier, other)
                     best = min(best or step, step)
-        return (-best[2], best[3]) if best else None
+        return best[2:] if best else None
 
     found = [(len(lines) - 1, len(path) - 1)]
     while earlier_match := step_back(*found[-1]):
