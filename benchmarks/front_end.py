@@ -135,10 +135,10 @@ async def matching(folder: Path) -> dict:
     async with AsyncExitStack() as stack:
         answering = mock_model(answer=lambda body: f"{random.choice(texts)} {next(numbers)}")
         mock = await stack.enter_async_context(answering)
-        for length, chats in ((100, 1), (10_000, 1), (100, 500)):
+        for length, chats in ((100, 2), (10_000, 2), (100, 500)):
             name = f"{length} messages, {chats} chats"
             server = await stack.enter_async_context(greenroom(folder / name, mock.url))
-            for _ in range(chats - 1):
+            for _ in range(chats - 1):  # They also load what is loaded on first use.
                 await FrontEnd(server, texts, "direct", 10).say()
             front_end, started = FrontEnd(server, texts, "direct", length), time.perf_counter()
             await front_end.say(window=length + 1)
