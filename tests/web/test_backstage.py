@@ -116,6 +116,7 @@ async def test_summaries_diary_and_table_are_corrected_in_place(page, room, mode
     model.always("diary", notes("The caravan crossed another dune."))
     for purpose in ("chapter", "roll_up"):
         model.always(purpose, "The caravan crossed another dune.")
+    await chat.allow_backfill()
     assert (await chat.wait()).failures == {}
     await backstage(page, chat, "Memory")
 
