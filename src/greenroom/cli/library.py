@@ -121,6 +121,12 @@ def export_worldbook(which: Which, output: Output = None) -> None:
     save(with_item("worldbooks", which, lambda room, book: room.export_worldbook(book)), output)
 
 
+@APPS["worldbooks"].command("default")
+def use_by_default(which: Which, on: Annotated[bool, typer.Option("--on/--off")] = True) -> None:
+    """Start new chats with this book, beside any others."""
+    with_item("worldbooks", which, lambda room, book: room.worldbooks.use_by_default(book, on))
+
+
 @APPS["worldbooks"].command("entries")
 def list_entries(which: Which) -> None:
     """List a book's entries."""

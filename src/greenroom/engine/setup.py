@@ -7,14 +7,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from greenroom.cards.code import strip_code
+from greenroom.cards.macros import Ration
 from greenroom.engine.library import Library
 from greenroom.engine.preparing import VARIABLES
 from greenroom.engine.services import Services
 from greenroom.engine.stories import FROM_THE_CARD, Stories, give_story, story_for
 from greenroom.engine.validation import validated
 from greenroom.errors import InvalidInput
-from greenroom.slots.settings import ChatSettings
-from greenroom.store import chats, messages, records, tree
+from greenroom.models.splitter import split_written
+from greenroom.slots.settings import MAX_BOOKS, ChatSettings
+from greenroom.store import chats, items, messages, records, tree
 from greenroom.store.chats import ChatRow
 from greenroom.story.module import StoryMode
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS, NewMessage, Swipes
@@ -43,6 +45,8 @@ class ChatSetup:
             raise InvalidInput("A chat needs a `character` or a `story`: give the id of one.")
         if story_id is None:
             item = self.library.characters.find(db, character_id or "")
+            usual = items.matching(db, self.owner, "worldbook", is_default=True, limit=MAX_BOOKS)
+            chosen = {"worldbooks": [book.id for book in usual], **chosen}
         else:
             item, chosen = self.stories.find(db, story_id), {"scenario": "story", **chosen}
         chat = ChatRow(
@@ -131,13 +135,16 @@ class ChatSetup:
     ) -> list[tuple[NewMessage, dict[str, str]]]:
         """Each with the variables that it sets. They are expanded now, and never again."""
         play = self.services.play(db, chat, None, [])
-        greetings = []
+        greetings, ration = [], Ration()
         for greeting in play.card.greetings:
             macros = play.macros(chat.created)
-            if text := macros.expand(strip_code(greeting)).strip()[:MAX_MESSAGE_CHARACTERS]:
-                greetings.append(
-                    (NewMessage("assistant", play.card.speaker, text), macros.variables)
-                )
+            macros.ration = ration
+            raw = macros.expand(strip_code(greeting)).strip()[:MAX_MESSAGE_CHARACTERS]
+            prose, reasoning = split_written(raw)
+            if text := prose.strip():
+                speaker, raw = play.card.speaker, raw if text != raw else ""
+                message = NewMessage("assistant", speaker, text, reasoning=reasoning, raw=raw)
+                greetings.append((message, macros.variables))
         return greetings
 
     def _greet(self, db: sa.Connection, chat: ChatRow) -> None:
@@ -156,7 +163,7 @@ class ChatSetup:
         old, new = messages.children(db, chat.id, None), self._greetings(db, chat)
         if len(old) == len(new):
             for message, (greeting, _) in zip(old, new, strict=True):
-                tree.amend(db, chat, message.id, text=greeting.text)
+                tree.amend(db, chat, message.id, text=greeting.text, raw=greeting.raw)
 
 
 def _title(title: str) -> str:

@@ -141,9 +141,13 @@ class Play:
         """The Actor's. It waits for the model to be ready."""
         info = await self.actor.info()
         learned = calibration or await self.calibration(info)
+        window = min(filter(None, (info.window, learned.window)), default=None)
+        preset = self.preset.reply_tokens
+        if preset and window:  # It may have been written for a far larger model.
+            preset = min(preset, window // 2)
         budget = Budget.of(
-            window=min(filter(None, (info.window, learned.window)), default=None),
-            reply=self.settings.reply_tokens or self.preset.reply_tokens or self.reply_tokens,
+            window=window,
+            reply=self.settings.reply_tokens or preset or self.reply_tokens,
             preferred=self.budget_tokens,
             scale=learned.scale,
         )
