@@ -22,7 +22,17 @@ from greenroom.director.state import (
     State,
     validate,
 )
-from greenroom.director.text import Passage, clip, fit, letters, likeness, lines, one_line, terms
+from greenroom.director.text import (
+    Passage,
+    clip,
+    fit,
+    letters,
+    likeness,
+    lines,
+    one_line,
+    terms,
+    words,
+)
 from greenroom.director.view import View
 from greenroom.models.tasks import Helper, Task, prompt_file
 from greenroom.models.tokens import estimate_tokens
@@ -119,7 +129,7 @@ async def update(
                 draft.forget(gone)
             changes = changes.model_copy(update={"obsolete": []})
         before = draft.state
-        if aside := _apply(changes, draft, locate, ids):
+        if aside := _apply(changes, draft, locate, ids, _taken_out(material, view)):
             draft.notes.append(f"{aside} change(s) were set aside: the text does not show them.")
         if directing and len(terms(changes.direction)) >= _FEWEST_TERMS_IN_A_DIRECTION:
             draft.direct(one_line(changes.direction)[:MAX_TEXT])
@@ -184,11 +194,26 @@ class _Locator:
         return None
 
 
-def _apply(changes: Changes, draft: Draft, locate: _Locator, ids: dict[str, str]) -> int:
+def _taken_out(material: Material, view: View) -> set[str]:
+    """The words that only the old text had. A near miss of a quote must not bring one back."""
+    still_there = [material.new_text, material.character, material.player, *view.scene["present"]]
+    gone = words("\n".join(material.removed)) - words("\n".join(still_there))
+    return set(filter(terms, gone))
+
+
+def _wording(change: _Quoted) -> set[str]:
+    values = change.model_dump(exclude={"quote", "id", "kind", "status"}).values()
+    return words("\n".join(v if isinstance(v, str) else "\n".join(v) for v in values))
+
+
+def _apply(
+    changes: Changes, draft: Draft, locate: _Locator, ids: dict[str, str], taken_out: set[str]
+) -> int:
     """Gives the number of changes that the text does not show."""
     proposed: list[_Quoted] = [*changes.obsolete, *changes.scene, *changes.facts, *changes.learned]
     proposed += [*changes.relationships, *changes.commitments, *changes.settled]
-    shown = [(found, change) for change in proposed if (found := locate(change.quote))]
+    current = [change for change in proposed if not (taken_out and taken_out & _wording(change))]
+    shown = [(found, change) for change in current if (found := locate(change.quote))]
     for evidence, change in sorted(shown, key=lambda pair: pair[0].position):
         match change:
             case SceneChange():
