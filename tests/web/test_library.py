@@ -5,6 +5,7 @@ from PIL import Image
 from playwright.async_api import expect
 
 from greenroom import Card
+from greenroom.worldbook.book import Book
 from tests.support import chat_log, play
 from tests.web.visiting import button, field, in_the_browser, pick, shows
 
@@ -60,6 +61,16 @@ async def test_a_delete_can_be_undone_and_otherwise_takes_the_chats_along(page, 
     async with page.expect_response(lambda r: r.request.method == "DELETE" and "charac" in r.url):
         await button(page, "Dismiss").click()
     assert await room.characters.list() == await room.chats() == []
+
+
+async def test_a_book_is_switched_on_for_new_chats(page, room, lia):
+    book = await room.worldbooks.create(Book(name="Moors"))
+    await page.goto("/worldbooks")
+
+    await pick(page, button(page, "More for Moors"), "Use for new chats")
+
+    await expect(page.get_by_text("Used for new chats")).to_be_visible()
+    assert (await (await room.start_chat(lia)).info()).settings.worldbooks == (book.id,)
 
 
 async def test_a_chat_is_exported(page, chat, model):

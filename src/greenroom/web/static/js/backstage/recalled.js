@@ -12,8 +12,6 @@ const REASONS = {
   recalled: t("Recalled"),
   "barred by the player": t("You barred it"),
   "already in the prompt": t("Already in the prompt"),
-  "not relevant enough": t("Not relevant enough"),
-  "repeats a better hit": t("Repeats a better find"),
   "no room": t("No room"),
 };
 

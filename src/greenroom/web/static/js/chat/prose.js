@@ -75,7 +75,9 @@ function emphasise(mark, style, before, after) {
   const kinds = [["emphasis"], ["strong"], ["emphasis", "strong"]][mark.length - 1];
   const closes = kinds.every((kind) => style[kind]);
   const opens = after.trim() && !WORD.test(before);
-  if (!closes && !opens) return styled(mark, style);
+  // Small models often close an action that they never opened.
+  const stray = mark[0] === "*" && /\p{P}/u.test(before);
+  if (!closes && !opens) return stray ? null : styled(mark, style);
   for (const kind of kinds) style[kind] = !closes;
   return null;
 }

@@ -3,12 +3,14 @@
 import { get, post, Problem } from "../api.js";
 import { announce, fill, h } from "../dom.js";
 import { t } from "../i18n.js";
+import { pause } from "../timing.js";
 import { button } from "../ui/buttons.js";
 import { notice } from "../ui/parts.js";
 import { LiveReply } from "./live.js";
 import { excerpt } from "./prose.js";
 import { turnEvents } from "./stream.js";
 
+const LONG_SILENCE = 4000;
 const FIXED_IN_SETTINGS = /^(setup|key_refused|model_unreachable|model_timeout|provider|prompt_too_large)$/;
 
 export class Turns {
@@ -85,6 +87,16 @@ export class Turns {
     turn.live = new LiveReply(this.play.speaker ?? chat.character_name, continued?.text);
     transcript.endAt(answers);
     fill(this.#stage, turn.live.node);
+    this.#explainSilence(turn);
+  }
+
+  /** A local model may finish a helper's job first, which can take a while. */
+  async #explainSilence(turn) {
+    const silent = () => turn.live.node.isConnected && !turn.text && !turn.reasoning;
+    for (await pause(LONG_SILENCE); silent(); await pause(LONG_SILENCE)) {
+      const work = await get(`${this.play.path}/background`).catch(() => null);
+      if (work && silent()) turn.live.status = work.running.length ? t("Finishing its notes…") : t("Reading the story…");
+    }
   }
 
   #hear(turn, name, data) {

@@ -18,10 +18,12 @@ export const chatExports = ({ id }) => [
 
 const edit = (kind, item) => ({ label: t("Edit"), run: () => go(`/${kind}/${item.id}`) });
 
-function makeDefault(kind, item) {
-  const run = () => put(`/${kind}/default`, { id: item.is_default ? null : item.id }).then(refresh);
-  return { label: item.is_default ? t("Stop using for new chats") : t("Use for new chats"), run };
+function forNewChats(item, path, body) {
+  const label = item.is_default ? t("Stop using for new chats") : t("Use for new chats");
+  return { label, run: () => put(path, body).then(refresh) };
 }
+
+const makeDefault = (kind, item) => forNewChats(item, `/${kind}/default`, { id: item.is_default ? null : item.id });
 
 const changed = (item) => (item.is_default ? t("Used for new chats") : ago(item.updated));
 
@@ -67,7 +69,10 @@ export const SHELVES = {
     empty: t("A book holds lore that comes up when it is mentioned. Drop one here, or write one."),
     create: t("New book"),
     detail: changed,
-    actions: (item) => [{ label: t("Export"), download: `/worldbooks/${item.id}/export` }],
+    actions: (item) => [
+      forNewChats(item, `/worldbooks/${item.id}/default`, { on: !item.is_default }),
+      { label: t("Export"), download: `/worldbooks/${item.id}/export` },
+    ],
   },
   personas: {
     title: t("Personas"),
