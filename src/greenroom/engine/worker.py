@@ -123,11 +123,12 @@ class Worker:
     async def _sweep(self, timestamp: int) -> None:
         """Takes over what dead workers held, and what dead servers never sent."""
         manager, timeout = self._app.job_manager, self._settings.worker_timeout_seconds
-        for job in await manager.get_stalled_jobs(seconds_since_heartbeat=timeout):
+        if stalled := list(await manager.get_stalled_jobs(seconds_since_heartbeat=timeout)):
+            _log.warning("Taking over %d jobs from a worker that has died.", len(stalled))
+        for job in stalled:
             if job.task_name in (jobs.PLAN, jobs.WORK):
                 arguments: dict[str, Any] = job.task_kwargs
                 await self._send(Errand(**arguments))
-                _log.warning("Took over a dead worker's job on chat %s.", arguments["chat"])
             with suppress(ConnectorException):  # Another sweep was first.
                 await manager.finish_job(job, Status.FAILED, delete_job=True)
         await manager.prune_stalled_workers(timeout)
