@@ -263,9 +263,9 @@ class _Performance:
         overtaken = bool(text) and message is None and not drafting
         choices = tuple(turn.choices) if turn and self._status == "complete" else ()
         if turn and message and self._status == "complete":
-            records.save(db, chat, turn.records, self._play.chat.edits, overwrite=True)
+            records.commit(db, chat, turn.records, self._play.chat.edits)
             on_reply = [piece(kind, message, data) for kind, data in turn.reply_records.items()]
-            records.save(db, chat, on_reply, chat.edits, overwrite=True)
+            records.commit(db, chat, on_reply, chat.edits)
         if self._calibration and self._calibration.model_dump() != chat.calibration:
             chats.update(db, chat, calibration=self._calibration.model_dump())
 

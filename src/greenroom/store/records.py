@@ -57,27 +57,40 @@ def pieces(
     return [Record(*row[:-1]) for row in (reversed(rows) if newest else rows)]
 
 
-def save(
-    db: sa.Connection, chat: ChatRow, new: Sequence[Record], seen: int, *, overwrite: bool = False
-) -> bool:
+def save(db: sa.Connection, chat: ChatRow, new: Sequence[Record], seen: int) -> bool:
     """Stores all of the records or none. They were made from the chat as it was at `seen` edits.
 
-    None is stored if any text that they read has changed since, or, short of `overwrite`, if one
-    has been beaten to its place: that is what makes work that runs twice apply once.
+    None is stored if any text that they read has changed since, or if one has been beaten to its
+    place: that is what makes work that runs twice apply once.
     """
-    if not new:
-        return True
     edited = changes.positions_since(db, chat.id, seen) if seen != chat.edits else []
     anchors = {record.anchor for record in new}
     if (
         any(record.first <= position <= record.last for position in edited for record in new)
         or (seen != chat.edits and len(messages.by_ids(db, chat.id, anchors)) < len(anchors))
-        or not (overwrite or all(_follows_current(db, chat.id, record) for record in new))
+        or not all(_follows_current(db, chat.id, record) for record in new)
     ):
         return False
-    db.execute(_CLEAR_PLACE, [_place(chat.id, record) for record in new])
-    db.execute(_INSERT, [_row(chat, record) for record in new])
+    _put(db, chat, new, chat.edits)
     return True
+
+
+def commit(db: sa.Connection, chat: ChatRow, new: Sequence[Record], seen: int) -> None:
+    """A turn's records, over whatever is in their place. They were made at `seen` edits.
+
+    An edit during the turn does what it would have done after it: a piece over it goes, and a
+    running record stays, as stale, unless it hangs on that message.
+    """
+    if seen != chat.edits and new:
+        edited = changes.positions_since(db, chat.id, seen)
+        present = messages.by_ids(db, chat.id, {record.anchor for record in new})
+
+        def stands(record: Record) -> bool:
+            first = record.last if record.first == RUNNING else record.first
+            return record.anchor in present and not any(first <= at <= record.last for at in edited)
+
+        new = list(filter(stands, new))
+    _put(db, chat, new, seen)
 
 
 def drop_over(db: sa.Connection, chat: ChatRow, message: Message) -> None:
@@ -104,6 +117,12 @@ def drop_over(db: sa.Connection, chat: ChatRow, message: Message) -> None:
 def any_running_after(db: sa.Connection, chat_id: str, position: int) -> bool:
     after = (records.c.chat_id == chat_id, records.c.first == RUNNING, records.c.last > position)
     return bool(db.scalar(sa.select(sa.exists().where(*after))))
+
+
+def _put(db: sa.Connection, chat: ChatRow, new: Sequence[Record], seen: int) -> None:
+    if new:
+        db.execute(_CLEAR_PLACE, [_place(chat.id, record) for record in new])
+        db.execute(_INSERT, [_row(chat, record, seen) for record in new])
 
 
 def _descends_from(db: sa.Connection, chat_id: str, message_id: str, ancestor: Message) -> bool:
@@ -133,7 +152,7 @@ def _place(chat_id: str, record: Record) -> dict[str, Any]:
     }
 
 
-def _row(chat: ChatRow, record: Record) -> dict[str, Any]:
+def _row(chat: ChatRow, record: Record, seen: int) -> dict[str, Any]:
     return {
         "chat_id": chat.id,
         "owner": chat.owner,
@@ -142,7 +161,7 @@ def _row(chat: ChatRow, record: Record) -> dict[str, Any]:
         "first": record.first,
         "last": record.last,
         "id": record.id,
-        "seen": chat.edits,
+        "seen": seen,
         "data": record.data,
         "blob": record.blob,
     }
