@@ -14,13 +14,25 @@ from greenroom.errors import Conflict
 from greenroom.models.response import Call
 from greenroom.slots.module import Chore, Job
 from greenroom.slots.play import Play
-from greenroom.store import changes, chats, turns
+from greenroom.store import changes, chats, records, tables, turns
 from greenroom.store.chats import ChatRow
+from greenroom.store.messages import END
 from greenroom.store.path import PathMoved
+from greenroom.transcript.records import RUNNING
 
 MOST_JOBS_AT_ONCE = 32
 _MOST_TRIES_OF_ONE_JOB = 3
 _JOBS = Counter("greenroom_background_jobs", "Steps of catching up.", ["chore", "outcome"])
+
+
+def _holds_deleted_text_for_nothing(db: sa.Connection, chat_id: str) -> bool:
+    log, derived = tables.changes, tables.records
+    held = sa.select(log.c.number).filter_by(chat_id=chat_id, deleted=True)
+    if db.execute(held.where(log.c.old_text.is_not(None)).limit(1)).first() is None:
+        return False
+    kinds = sa.select(derived.c.kind).filter_by(chat_id=chat_id, first=RUNNING).distinct()
+    newest = (records.latest(db, chat_id, kind, END) for kind in db.scalars(kinds).all())
+    return not any(record and record.changes for record in newest)
 
 
 class Helpers:
@@ -103,12 +115,17 @@ class Lanes:
     async def note_failure(self, name: str, error: Exception) -> None:
         await self._services.store.write(self._note_outcome, name, reason_for(error))
 
-    async def mark_caught_up(self, seen: ChatRow) -> None:
+    async def mark_caught_up(self, seen: ChatRow, *, failing: bool = False) -> None:
+        """A chore that fails keeps the chat behind. Only a repair keeps deleted text held."""
+
         def write(db: sa.Connection) -> bool:
             chat = chats.get(db, self._owner, self._chat_id, lock=True)
-            if self.resting or (chat.revision, chat.edits) != (seen.revision, seen.edits):
+            if (chat.revision, chat.edits) != (seen.revision, seen.edits):
                 return False
-            chats.update(db, chat, behind=False, failures={})
+            if not (failing or self.resting):
+                chats.update(db, chat, behind=False, failures={})
+            elif not _holds_deleted_text_for_nothing(db, chat.id):
+                return False
             modules = (module for s in self._services.scenarios for module in s.modules)
             quoting = {kind for module in modules for kind in module.quoting_kinds}
             return changes.purge_deleted(db, chat.id, quoting)

@@ -105,8 +105,8 @@ class Worker:
         # The snapshot may be newer than the first look, or older than this one.
         if unsettled := unsettled or await self._store.peek(self._seconds_until_settled, errand):
             await self._send(Errand(errand.owner, errand.chat, retry=True), unsettled)
-        elif not (due or failed):
-            await lanes.mark_caught_up(play.chat)
+        elif not due:
+            await lanes.mark_caught_up(play.chat, failing=bool(failed))
 
     async def _work(self, errand: Errand) -> None:
         lanes = self._lanes(errand)
