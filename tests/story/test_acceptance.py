@@ -393,6 +393,17 @@ async def test_a_stopped_turn_keeps_its_roll_through_a_swipe_and_counts_once_pla
     assert (world["turn"], "did dig" in world["facts"]) == (2, True)
 
 
+async def test_an_old_edit_does_not_change_how_a_stopped_turn_was_read(game, model):
+    await play(game, model, "One", "A cock crows.", "Two", "A cart arrives.")
+    model.expect("story_intent", Reading(option="I go to the shed."))
+    await stopped(game, model, lambda: game.send("I wander off"))
+
+    await game.edit((await game.messages())[0].id, "A new opening.")
+    await game.send("Well?")
+
+    assert (await view(game))["place"]["name"] == "the shed"
+
+
 async def test_a_player_who_stops_every_reply_loses_no_turn(game, model):
     await stopped(game, model, lambda: game.send("I bribe the guard."))
     for number in range(14):
