@@ -81,7 +81,7 @@ async def test_an_edit_changes_the_message_in_place(tavern, room, model, at):
 
 @on_both_databases
 @pytest.mark.parametrize("span", [slice(1, 3), slice(3, 7), slice(9, 10)])
-async def test_a_delete_removes_the_text_for_good(tavern, room, settings, span):
+async def test_what_is_missing_in_the_middle_becomes_a_side_branch(tavern, room, model, span):
     await tavern.say(*SAID[:5])
     gone = tavern.texts[span]
     del tavern.lines[span]
@@ -89,8 +89,24 @@ async def test_a_delete_removes_the_text_for_good(tavern, room, settings, span):
     await tavern.say(SAID[5])
 
     await tavern.assert_in_step(room)
-    stored = everything_stored(settings)
-    assert not any(text in stored for text in gone)
+    assert not any(text in model.prompts("act")[-1] for text in gone)
+    chat = await only_chat(room)
+    [aside] = [branch.message for branch in await chat.branches() if not branch.kept]
+    await chat.select(aside.id, follow=True)
+    assert await texts(chat) == [*tavern.texts[: span.start], *gone]
+
+
+async def test_messages_that_were_only_hidden_can_come_back(tavern, room):
+    await tavern.say(*SAID[:5])
+    hidden = tavern.lines[3:7]
+    del tavern.lines[3:7]
+    await tavern.say(SAID[5])
+
+    tavern.lines[3:3] = hidden
+    await tavern.say(SAID[6])
+
+    await tavern.assert_in_step(room)
+    assert len(await room.chats()) == 1
 
 
 async def test_a_delete_among_repeated_words_takes_the_right_one(tavern, room):
@@ -262,6 +278,29 @@ async def test_one_short_exchange_in_common_proves_nothing(tavern, http, room, m
     await complete(http, [user("Yes."), assistant("Sure."), user(SAID[2])])
 
     assert SAID[0] not in model.prompts("act")[-1]
+
+
+async def test_a_new_chat_that_opens_with_anothers_last_question_inherits_nothing(
+    tavern, http, model
+):
+    question = "Tell me now, and leave nothing out: what was the password that I gave you?"
+    await tavern.say(SAID[0], question)
+
+    _, chat = await complete(http, [system(CARD), user(question)])
+
+    assert chat != tavern.chat
+    assert SAID[0] not in model.prompts("act")[-1]
+
+
+async def test_a_stock_reply_in_common_joins_no_chats(http, room, model):
+    model.always("act", stock := "I am sorry, but I cannot go on with this scene as it is written.")
+    one = Tavern(http)
+    await one.say(*SAID[:4])
+
+    _, chat = await complete(http, [user(SAID[5]), assistant(stock), user(SAID[6])])
+
+    assert chat != one.chat
+    await one.assert_in_step(room)
 
 
 @on_both_databases

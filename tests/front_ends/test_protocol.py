@@ -6,7 +6,7 @@ import pytest
 from greenroom.errors import KeyRefused, StreamBroken
 from greenroom.models.provider import Chunk
 from greenroom.worldbook.book import Book, Entry
-from tests.front_ends.tavern import chunks, complete, only_chat, post, system, user
+from tests.front_ends.tavern import assistant, chunks, complete, only_chat, post, system, user
 from tests.serving import TOKEN
 from tests.support import texts
 
@@ -189,3 +189,23 @@ async def test_a_repeated_idempotency_key_gives_the_first_reply(http, replies):
     first = await complete(http, HELLO, headers={"Idempotency-Key": "k"})
 
     assert await complete(http, HELLO, headers={"Idempotency-Key": "k"}) == first
+
+
+async def test_an_idempotency_key_never_answers_another_history(http, room, replies):
+    reply, _ = await complete(http, HELLO, headers={"Idempotency-Key": "k"})
+    later = [*HELLO, assistant(reply), user("And the gate?")]
+
+    response = await post(http, later, headers={"Idempotency-Key": "k"})
+
+    assert response.status_code == 400
+    assert "Idempotency-Key" in response.json()["error"]["message"]
+    assert await texts(await only_chat(room)) == ["Who keeps the tower?", reply]
+
+
+async def test_reasoning_with_only_a_closing_tag_is_given_once(http, model):
+    model.expect("act", ["She is ", "lying.", "</think>", "I do."])
+
+    [choice] = (await post(http, HELLO)).json()["choices"]
+
+    message = choice["message"]
+    assert (message["content"], message["reasoning_content"]) == ("I do.", "She is lying.")

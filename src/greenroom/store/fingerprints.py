@@ -68,6 +68,17 @@ def add_injections(db: sa.Connection, chat: ChatRow, on: str, digests: Iterable[
     _insert(db, chat, ((on, _injection_mark(chat) + digest) for digest in digests))
 
 
+def player(db: sa.Connection, chat: ChatRow) -> str:
+    """The digest of whom the chat is played for, where its caller has said."""
+    mark = _player_mark(chat)
+    found = db.scalar(_BETWEEN.limit(1), {"owner": chat.owner, "low": mark, "high": f"{mark}g"})
+    return str(found or "").removeprefix(mark)
+
+
+def note_player(db: sa.Connection, chat: ChatRow, on: str, digest: str) -> None:
+    _insert(db, chat, [(on, _player_mark(chat) + digest)])
+
+
 def _scope(chat: ChatRow | None) -> str:
     """A chat that has a name is found by that alone, so its digests are kept apart."""
     return chat.id if chat and chat.external_id else ""
@@ -75,6 +86,10 @@ def _scope(chat: ChatRow | None) -> str:
 
 def _injection_mark(chat: ChatRow) -> str:
     return f"x{chat.id}"  # Digests and ids are hexadecimal, so none of them starts so.
+
+
+def _player_mark(chat: ChatRow) -> str:
+    return f"xx{chat.id}"
 
 
 def _insert(db: sa.Connection, chat: ChatRow, pairs: Iterable[tuple[str, str]]) -> None:

@@ -31,6 +31,8 @@ class Ask:
     footer: bool = True
     """Whether a story's roll and choices are written under the reply."""
     key: str | None = None
+    player: str = ""
+    """Tells apart the people who play on one key."""
 
 
 @dataclass(frozen=True, slots=True)

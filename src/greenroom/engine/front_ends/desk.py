@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from greenroom.engine.front_ends import briefing, housing, side_calls, turns
 from greenroom.engine.front_ends.asking import Answer, Ask, Listener
 from greenroom.engine.front_ends.casting import Casting, cast
+from greenroom.engine.front_ends.lines import digest_of
 from greenroom.engine.front_ends.matching import Match
 from greenroom.engine.front_ends.reading import Sent, read_request
 from greenroom.engine.front_ends.recognising import recognise
@@ -20,7 +21,7 @@ from greenroom.engine.opening import SILENT_SECONDS, Brief
 from greenroom.engine.room import Greenroom
 from greenroom.engine.validation import message_text
 from greenroom.errors import InvalidInput
-from greenroom.store import chats, external_ids
+from greenroom.store import chats, external_ids, fingerprints
 from greenroom.store import turns as stored_turns
 from greenroom.store.chats import ChatRow
 from greenroom.transcript.ids import new_id
@@ -64,6 +65,7 @@ class _Visit:
         self._services, self._owner = room.setup.services, room.setup.owner
         self._can_prefill = can_prefill
         self._new_chat_id = new_id()
+        self._player = ask.player and digest_of(ascii(ask.player))
 
     async def play(self, listen: Listener) -> list[Answer]:
         """One request at a time in each chat. One that had to wait looks at the chat afresh."""
@@ -82,27 +84,27 @@ class _Visit:
     def _lock(self, chat_id: str | None) -> asyncio.Lock:
         """A chat that does not exist yet is known by its name, or by its history."""
         what = chat_id or self._ask.chat or tuple(line.digest for line in self._sent.history[-4:])
-        return _locks.setdefault((self._services.store, self._owner, what), asyncio.Lock())
+        return _locks.setdefault(
+            (self._services.store, self._owner, self._player, what), asyncio.Lock()
+        )
 
     def _recognise(self, db: sa.Connection) -> tuple[Match, bool]:
         """Also whether a turn is in progress there, perhaps on another server."""
-        match = recognise(db, self._owner, self._sent, self._ask.chat, self._casting.story)
+        name, story = self._ask.chat, self._casting.story
+        match = recognise(db, self._owner, self._sent, name, story, self._player)
         turn = stored_turns.find(db, match.chat.id, match.chat.turn_id) if match.chat else None
         alive = turn is not None and abs(time.time() - turn.heartbeat) < SILENT_SECONDS
         return match, alive and turn is not None and turn.status == "running"
 
     async def _bring_into_step(self, match: Match) -> turns.Cue | None:
         """None where the chat has changed since it was read."""
-        store, gates = self._services.store, self._services.gates
+        gates = self._services.gates
         chat_id = match.chat.id if match.chat else self._new_chat_id
         texts = [*map(message_text, new_texts(match)), *briefing.instructions(match.sent)]
         gated = await passed(gates, texts, chat_id, self._owner)
         match = replace(match, sent=briefing.with_instructions(match.sent, gated))
         # Once the write has begun, what must follow it is done even if the front end hangs up.
-        cue = await asyncio.shield(self._write_and_tell(match, gated))
-        if cue and match.alignment.deleted:
-            await store.scrub()
-        return cue
+        return await asyncio.shield(self._write_and_tell(match, gated))
 
     async def _write_and_tell(self, match: Match, gated: dict[str, str]) -> turns.Cue | None:
         cue = await self._services.store.write(self._write, match, gated)
@@ -122,6 +124,14 @@ class _Visit:
             chat = housing.new_chat(db, setup, self._new_chat_id, ask.chat, sent, self._casting)
         chat = housing.furnish(db, setup, chat, sent, self._casting)
         synced = sync(db, setup, chat, match, gated)
+        if self._player:
+            fingerprints.note_player(db, chat, synced.tip.id, self._player)
+        earlier = stored_turns.by_key(db, chat.id, ask.key) if ask.key else None
+        if earlier and earlier.input_id != synced.tip.id:
+            raise InvalidInput(
+                "That Idempotency-Key was already used for another history. Use a new key for "
+                "each new request."
+            )
         play = self._services.play(db, chat, None, [])
         brief = Brief(
             briefing.templates_for(sent, play, can_prefill=self._can_prefill),

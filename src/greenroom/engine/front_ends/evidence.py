@@ -33,10 +33,14 @@ def is_convincing(
     if not replies:
         if from_start:
             return not against and (barely_begun or distinct > 1 or not branches_at_once)
-        return at_end and not against and size >= _TELLING_BYTES
+        # A new chat may open with the very question that was last asked in another.
+        answered = exact[0].at < len(lines) - 1
+        return answered and at_end and not against and size >= _TELLING_BYTES
     if any(one.at + 1 == other.at for one, other in pairwise(exact)):
         return from_start or at_end or size >= _TELLING_BYTES or distinct >= _TELLING_LINES
-    return size >= _TELLING_BYTES or (at_end and not against)
+    # A reply that the model keeps giving, such as a refusal, is in other chats too.
+    stock = all(sum(m.text == pair.message.text for m in newest) > 1 for pair in replies)
+    return (size >= _TELLING_BYTES and not (stock and against)) or (at_end and not against)
 
 
 def starts_at_root(found: Alignment) -> bool:

@@ -51,7 +51,7 @@ def furnish(
     if casting.story and casting.story != chat.story_id:
         if chat.story_id:
             raise Conflict("That chat plays another story. Name a new chat to play this one.")
-        story = setup.stories.read(db, setup.stories.find(db, casting.story))
+        story = setup.stories.read_for_play(db, setup.stories.find(db, casting.story))
         give_story(db, chat, casting.story, story)
     if changes := _changed_settings(chat, sent, casting):
         chat = setup.change(db, chat.id, None, changes)

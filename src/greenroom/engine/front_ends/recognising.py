@@ -10,6 +10,7 @@ from greenroom.engine.front_ends.aligning import Alignment, Pair
 from greenroom.engine.front_ends.lines import Line
 from greenroom.engine.front_ends.matching import Match, StoredChat, unmatched
 from greenroom.engine.front_ends.reading import Sent
+from greenroom.errors import Conflict
 from greenroom.store import chats, external_ids, fingerprints
 from greenroom.store.chats import ChatRow
 
@@ -21,31 +22,32 @@ _REACH_BEYOND_THE_HISTORY = 50
 
 
 def recognise(
-    db: sa.Connection, owner: str, sent: Sent, name: str | None, story: str | None
+    db: sa.Connection, owner: str, sent: Sent, name: str | None, story: str | None, player: str
 ) -> Match:
-    """By `name` where there is one. A chat that plays another story than `story` is not it."""
+    """By `name` where there is one. Otherwise it is `player`'s, and plays no other story."""
     if name is not None:
         chat = external_ids.chat(db, owner, name) or chats.find(db, owner, name)
+        if chat and player and fingerprints.player(db, chat) not in ("", player):
+            raise Conflict("That chat belongs to another `user`. Give each chat a name of its own.")
         return _within(db, chat, sent) if chat else unmatched(sent)
+
+    def may_be(chat: ChatRow) -> bool:
+        plays_it = story is None or chat.story_id in (None, story)
+        return chat.external_id is None and plays_it and fingerprints.player(db, chat) == player
+
     newest = sent.history[::-1]
     for lines in (newest[:_FIRST_LOOKUPS], newest[_FIRST_LOOKUPS:_MOST_LOOKUPS]):
         hits = _hits(db, owner, lines, None)
         likeliest = sorted(hits, key=lambda id_: -len(hits[id_]))[:_MOST_CANDIDATES]
         rows = (chats.get(db, owner, id_) for id_ in likeliest)
-        found = [
-            StoredChat(db, chat, sent).match(hits[chat.id]) for chat in rows if _may_be(chat, story)
-        ]
+        found = [StoredChat(db, chat, sent).match(hits[chat.id]) for chat in rows if may_be(chat)]
         if convincing := [match for match in found if match.convincing]:
             return _the_best(convincing, sent)
     # All of its words may be common ones, as when a player opens every chat with "Hello".
-    recent = (c for c in chats.newest(db, owner, _RECENT_CHATS, None, None) if _may_be(c, story))
+    recent = filter(may_be, chats.newest(db, owner, _RECENT_CHATS, None, None))
     stored = (StoredChat(db, chat, sent) for chat in recent)
     found = [chat.match(()) for chat in stored if chat.is_a_front_ends()]
     return _the_best([match for match in found if match.convincing], sent)
-
-
-def _may_be(chat: ChatRow, story: str | None) -> bool:
-    return chat.external_id is None and (story is None or chat.story_id in (None, story))
 
 
 def _the_best(found: list[Match], sent: Sent) -> Match:

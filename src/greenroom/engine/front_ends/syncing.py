@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from greenroom.engine.front_ends.lines import Line, digest_of
+from greenroom.engine.front_ends.lines import Line, digest_of, paragraphs
 from greenroom.engine.front_ends.matching import Match
 from greenroom.engine.mirroring import LUMP
 from greenroom.engine.setup import ChatSetup
@@ -53,9 +53,8 @@ def sync(
         if pair.fit == "same" and pair.at >= 0:
             touched += _tidy(db, chat, pair.message, lines[pair.at])
             known[pair.message.id] = lines[pair.at].digests
-    for message in found.deleted:
-        tree.delete(db, chat, messages.get(db, chat.id, message.id))
-        touched.append(message.position)
+    _set_aside(db, chat, found.deleted, match.injections)
+    touched += [message.position for message in found.deleted]
     if new:
         added = _add(db, setup, chat, tip, new, gated)
         known |= {message.id: line.digests for message, line in zip(added, new, strict=True)}
@@ -74,6 +73,21 @@ def _a_reply_to(db: sa.Connection, chat: ChatRow, said: Message) -> Message:
     return next(
         (reply for reply in whole if reply.id == chat.leaf_id), whole[-1] if whole else said
     )
+
+
+def _set_aside(
+    db: sa.Connection, chat: ChatRow, missing: Sequence[Message], injected: Collection[str]
+) -> None:
+    """They may only be hidden there, and nobody asked for a delete: they become a side branch."""
+    copies: dict[str | None, Message] = {}
+    for message, details in zip(missing, messages.details(db, chat.id, missing), strict=True):
+        current = messages.get(db, chat.id, message.id)
+        tree.delete(db, chat, current)
+        if not all(digest_of(part) in injected for part in paragraphs(message.text)):
+            said = (message.role, message.name, message.text, message.hidden, message.status)
+            copy = NewMessage(*said, message.created, details.reasoning, details.raw)
+            parent = copies.get(message.parent) or messages.find(db, chat.id, current.parent)
+            copies[message.id] = tree.add(db, chat, parent, copy, keep=False)
 
 
 def _tidy(db: sa.Connection, chat: ChatRow, message: Message, line: Line) -> list[int]:

@@ -20,6 +20,9 @@ from greenroom.models.response import Delta, Usage
 from greenroom.store import chats, fingerprints, messages
 from greenroom.story.module import StoryMode
 
+_SECONDS_BETWEEN_PARTS = 0.025
+"""What a fast model writes meanwhile goes out as one part. No eye can tell, and it saves CPU."""
+
 
 @dataclass(frozen=True, slots=True)
 class Cue:
@@ -64,10 +67,11 @@ async def _answer(
         async with aclosing(run.deltas()) as deltas:
             async for delta in deltas:
                 if delta.restart:
-                    reasoning, parts = [*reasoning, *parts], []
+                    parts = []
                 parts.append(delta.text)
                 reasoning.append(delta.reasoning)
                 await listen(number, delta)
+                await asyncio.wait([run.task], timeout=_SECONDS_BETWEEN_PARTS)
     finally:
         run.stop()  # Where the front end has hung up. Otherwise the turn is over.
         await asyncio.wait([run.task])

@@ -69,7 +69,7 @@ class ChatRequest(_Wire):
     stop: str | list[str] | None = None
     response_format: ResponseFormat | None = None
     user: str | None = None
-    """The end user, where a service key acts for one."""
+    """The end user. Their chats are kept apart from those of any other."""
     temperature: float | None = None
     top_p: float | None = None
     top_k: float | None = Field(default=None, allow_inf_nan=False, le=2**31)

@@ -1,5 +1,6 @@
 """The routes under /v1."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel
 
 from greenroom.engine.front_ends.casting import cast, model_names
 from greenroom.engine.front_ends.desk import answer
-from greenroom.server.dependencies import Room, room_for
+from greenroom.server.dependencies import AnyRoom, room_for
 from greenroom.server.openai.answering import StreamedCompletion, WholeCompletion
 from greenroom.server.openai.request import ChatRequest
 
@@ -30,13 +31,13 @@ class ModelList(BaseModel):
 
 
 @router.get("/models")
-async def list_models(room: Room) -> ModelList:
+async def list_models(room: AnyRoom) -> ModelList:
     """The scenarios, and each with the stories or books that it can take."""
     return ModelList(data=[ModelOut(id=name) for name in await model_names(room)])
 
 
 @router.get("/models/{model:path}")
-async def read_model(room: Room, model: str) -> ModelOut:
+async def read_model(room: AnyRoom, model: str) -> ModelOut:
     await cast(room, model)
     return ModelOut(id=model)
 
@@ -54,6 +55,8 @@ async def complete(
     room = await room_for(request, body.user)
     stated = kind.lower() if kind.lower() in _KINDS else ""
     ask = body.ask(chat=chat or None, kind=stated, footer=footer, key=key)
+    if not request.state.caller.is_service:  # A service's end users have a room each.
+        ask = replace(ask, player=body.user or "")
     answering = partial(answer, room, ask)
     if not ask.streamed:
         return WholeCompletion(ask.model, answering)
