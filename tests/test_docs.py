@@ -75,7 +75,7 @@ def test_the_settings_page_names_every_setting():
 
 
 def test_the_command_page_names_every_command():
-    commands = [command.name or command.callback.__name__ for command in app.registered_commands]
+    commands = [c.name or c.callback.__name__.replace("_", "-") for c in app.registered_commands]
     page = PAGES[ROOT / "docs" / "command-line.md"]
     names = [*commands, *(group.name for group in app.registered_groups)]
     assert [name for name in names if not re.search(rf"`(greenroom )?{name}\b", page)] == []
