@@ -1,0 +1,181 @@
+"""Faults that the simulation found, each in its plainest form."""
+
+import asyncio
+import json
+
+import pytest
+
+from greenroom import Greenroom, Scenario
+from greenroom.slots.module import Job, Module, Quote
+from tests.simulation import script
+from tests.simulation.running import run
+from tests.story.stage_kit import quiet_helpers
+from tests.support import everything_stored, first_text, on_both_databases, play
+
+NO_EXPERTS = '{"calls": []}'
+
+
+def noting(sentence):
+    return json.dumps({"facts": [{"quote": sentence, "text": sentence}]})
+
+
+@pytest.fixture
+async def directed(room, lia, model):
+    model.always("director_plan", NO_EXPERTS)
+    model.always("repair_director_state", "{}")
+    return await room.start_chat(lia, scenario="agentic")
+
+
+async def facts(chat):
+    return [fact["text"] for fact in await chat.derived("facts").items()]
+
+
+@on_both_databases
+async def test_deleting_on_a_dropped_branch_purges_it_and_spares_the_kept_state(
+    directed, model, settings
+):
+    await play(directed, model, "I ask about Zorvath.", "She shrugs.")
+    dropped = (await directed.messages())[1]
+    await directed.rewind()
+    await play(directed, model, "I ask about the well.", "The well is dry.")
+    model.expect("update_director_state", noting("The well is dry."))
+    await directed.wait()
+
+    await directed.delete_message(dropped.id)
+    await directed.wait()
+
+    assert await facts(directed) == ["The well is dry."]
+    assert "Zorvath" not in everything_stored(settings)
+
+
+async def test_a_delete_on_a_dropped_branch_is_purged_with_no_further_turn(
+    directed, model, settings
+):
+    await play(directed, model, "I name Zorvath the thief.", "She shrugs.")
+    model.expect("update_director_state", noting("I name Zorvath the thief."))
+    await directed.wait()
+    dropped = (await directed.messages())[1]
+    await directed.rewind()
+    await directed.wait()
+
+    await directed.delete_message(dropped.id)
+    await directed.wait()
+
+    assert "Zorvath" not in everything_stored(settings)
+
+
+async def test_a_second_delete_does_not_cancel_the_purge_of_the_first(directed, model, settings):
+    await play(directed, model, "I name Zorvath the thief.", "She shrugs.")
+    model.expect("update_director_state", noting("I name Zorvath the thief."))
+    await directed.wait()
+    await play(directed, model, "I wait.", "So does she.")
+    messages = await directed.messages()
+    await directed.configure(scenario="classic")
+
+    await directed.delete_message(messages[1].id)
+    await directed.delete_message(messages[-1].id)
+    await directed.wait()
+
+    assert "Zorvath" not in everything_stored(settings)
+
+
+async def test_a_repair_cannot_bring_back_a_name_that_was_edited_away(directed, model):
+    said = "I saw Zorvath hide the ledger under the old mill at dusk."
+    await play(directed, model, said, "She shrugs.")
+    model.expect("update_director_state", noting(said))
+    await directed.wait()
+
+    await directed.edit((await directed.messages())[1].id, said.replace("Zorvath", "Mira"))
+    model.expect("repair_director_state", noting(said))
+    await directed.wait()
+
+    assert "Zorvath" not in json.dumps(await directed.state())
+
+
+async def test_a_key_that_a_helper_made_up_is_not_stored(directed, model, settings):
+    await play(directed, model, "I wait.", "So does she.")
+    model.always("update_director_state", '{"What Zorvath did": []}')
+
+    assert (await directed.wait()).failures
+    assert "Zorvath" not in everything_stored(settings)
+
+
+async def test_an_old_edit_during_a_turn_does_not_cost_the_story_that_turn(
+    room, lia, model, settings
+):
+    quiet_helpers(model)
+    chat = await room.start_chat(lia, scenario="story")
+    await play(chat, model, "One.", "A.", "Two.", "B.", "Three.", "C.")
+    model.expect("act", ["The ", go_on := asyncio.Event(), "end."])
+    turn = chat.send("Four.")
+    listening = await first_text(turn)
+
+    await chat.edit((await chat.messages())[2].id, "A, reworded.")
+    go_on.set()
+    await turn
+    await listening.aclose()
+
+    async with Greenroom(settings, model=model) as restarted:
+        assert (await (await restarted.chat(chat.id)).state())["story"]["turn"] == 4
+
+
+async def test_an_old_edit_does_not_undo_a_turn_whose_reply_was_stopped(room, lia, model):
+    quiet_helpers(model)
+    chat = await room.start_chat(lia, scenario="story")
+    await play(chat, model, "One.", "A.", "Two.", "B.", "Three.", "C.")
+    model.expect("act", ["The end", asyncio.Event()])
+    listening = await first_text(chat.send("Four."))
+    await chat.stop()
+    await listening.aclose()
+    messages = await chat.messages()
+    await chat.edit(messages[-1].id, "The end.")
+
+    await chat.edit(messages[2].id, "A, reworded.")
+
+    assert (await chat.state())["story"]["turn"] == 4
+
+
+async def test_a_job_is_planned_again_if_its_text_is_hidden_while_it_is_planned(room, lia, model):
+    planned, hidden, read = asyncio.Event(), asyncio.Event(), []
+
+    class Reader(Module):
+        name, priority = "reader", 0
+
+        async def next_job(self, play):
+            texts = [message.text for message in await play.read(lambda path: path.messages())]
+            planned.set()
+            await hidden.wait()
+
+            async def note():
+                read.append(texts)
+
+            return None if read else Job("read", note, play.tip.position)
+
+        async def backlog(self, play):
+            return Quote()
+
+    Reader.chores = (Reader(),)
+    room.scenarios.add(Scenario("reading", [Reader()]))
+    chat = await room.start_chat(lia, scenario="reading")
+    await play(chat, model, "My secret.", "Hm.")
+    waiting = asyncio.create_task(chat.wait())
+    await planned.wait()
+
+    await chat.edit((await chat.messages())[1].id, hidden=True)
+    hidden.set()
+    await waiting
+
+    assert "My secret." not in read[0]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        pytest.param("1 send actor=slow write=lands after=1", id="a heartbeat lands unheard"),
+        pytest.param("1 send\n2 continue actor=slow write=lands after=1", id="so in a continue"),
+        pytest.param("1 regenerate write=fails after=1", id="a refused commit is billed"),
+        pytest.param("1 send during=crash at=saved", id="a crashed turn is billed"),
+    ],
+)
+def test_a_write_that_goes_wrong_doubles_no_reply_and_loses_no_bill(steps):
+    assert run(*script.read(f"0 direct\n{steps}")).fault is None
