@@ -131,3 +131,55 @@ async def test_a_sillytavern_folder_arrives_linked_up_and_only_once(room, model,
     request = model.requests[-1]
     assert request.system.startswith("MY PROMPT") and "A thief." in request.system
     assert request.samplers.temperature == 0.7 and len(await texts(chat)) == 5
+
+
+async def test_books_that_sillytavern_had_on_everywhere_are_in_new_chats(room, lia, tmp_path):
+    selected = {"world_info_settings": {"world_info": {"globalSelect": ["Sea"]}}}
+    for folder in ("characters", "worlds"):
+        (tmp_path / "st" / folder).mkdir(parents=True)
+    (tmp_path / "st" / "settings.json").write_text(json.dumps(selected))
+    for name in ("Sea", "Sky"):
+        book = {"entries": [{"key": [name], "content": "It is grey."}]}
+        (tmp_path / "st" / "worlds" / f"{name}.json").write_text(json.dumps(book))
+    made = {s.result.name: s.result.id async for s in room.import_sillytavern(tmp_path / "st")}
+
+    async def books_of_a_new_chat(**chosen):
+        return (await (await room.start_chat(lia, **chosen)).info()).settings.worldbooks
+
+    assert await books_of_a_new_chat() == (made["Sea"],)
+    assert await books_of_a_new_chat(worldbooks=[]) == ()
+    await room.worldbooks.use_by_default(made["Sea"], False)
+    assert await books_of_a_new_chat() == ()
+
+
+async def test_a_greetings_reasoning_and_table_edits_stay_out_of_the_story(room, model):
+    greeting = "<think>Be coy.</think>Well met.\n<tableEdit>insertRow(5, {0: 'key'})</tableEdit>"
+    card = await room.characters.create(LIA.model_copy(update={"greetings": (greeting,)}))
+    chat = await room.start_chat(card.id)
+    await play(chat, model, "Hello.", "Come in.")
+
+    [(first, details), *_] = await chat.page()
+    assert (first.text, details.reasoning, details.raw) == ("Well met.", "Be coy.", greeting)
+    assert "coy" not in model.prompts("act")[0] and "insertRow" not in model.prompts("act")[0]
+
+
+async def test_a_presets_reply_length_leaves_room_in_a_small_window(room, lia, model):
+    preset = await room.import_bytes(b'{"openai_max_tokens": 2000000}', "long.json")
+    await play(await room.start_chat(lia, preset=preset.id), model, "Hello.", "Come in.")
+    assert model.requests[0].max_tokens == 4096
+
+
+async def test_a_search_ignores_letter_case_in_any_script(room):
+    chat = await room.chat((await room.import_bytes(chat_log(["Élan.", "Кот."]), "log")).id)
+    assert [len(await chat.find(word)) for word in ("élan", "кот")] == [1, 1]
+
+
+async def test_a_log_with_a_bom_is_imported_and_one_with_a_cut_first_line_changes_nothing(room):
+    log = chat_log(["Hi.", "Hello."])
+    chat = await room.chat((await room.import_bytes(b"\xef\xbb\xbf" + log, "a.jsonl")).id)
+    before = await room.chats()
+
+    with pytest.raises(InvalidFile, match="cut short at line 1"):
+        await room.import_bytes(log[:30] + log[log.index(b"\n") :], "a.jsonl")
+
+    assert await room.chats() == before and await texts(chat) == ["Hi.", "Hello."]

@@ -2,8 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from greenroom import Card, Greenroom, Preset, Samplers
+from greenroom import Card, Greenroom, Preset, Samplers, Scenario
 from greenroom.cards.card import DepthPrompt
+from greenroom.director.pre_actor import PreActorDirector, PreActorSettings
 from greenroom.errors import ContextOverflow, PromptTooLarge
 from greenroom.models.provider import Chunk, ModelInfo
 from greenroom.models.response import Usage
@@ -207,3 +208,15 @@ async def test_receipts_store_no_second_copy_of_card_or_history(room, model, set
     stored = everything_stored(settings.model_copy()).partition("SQLite format")[0]
 
     assert (stored.count("numbat"), stored.count("quokka")) == (1, 2)
+
+
+async def test_of_a_note_mixed_with_story_prose_only_the_note_reaches_the_actor(room, lia, model):
+    room.scenarios.add(Scenario("noted", [PreActorDirector(PreActorSettings(deadline_seconds=60))]))
+    chat = await room.start_chat(lia, scenario="noted", persona={"name": "Sam"})
+    model.expect("pre_actor", '*Lia sighs.*\n{"note": "She is hiding her fear."}\nSam: I give up.')
+
+    await play(chat, model, "Are you well?", "Perfectly.")
+
+    last, prompt = model.requests[-1].messages[-1], model.prompts("act")[0]
+    assert last.text == "Are you well?" and "hiding her fear" in last.tail
+    assert "sighs" not in prompt and "give up" not in prompt

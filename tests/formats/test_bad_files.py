@@ -29,6 +29,7 @@ HUGE_HEADER = chunk(b"IHDR", struct.pack(">IIBBBBB", 50_000, 50_000, 8, 2, 0, 0,
 INVALID = {
     "empty": (b" \n", "empty"),
     "prose": (b"Once upon a time", "not JSON"),
+    "fenced": (b"```json\n%b\n```" % encoded(v2()), "code fence"),
     "another encoding": ('{"name": "Zoë"}'.encode("cp1252"), "Save it as UTF-8"),
     "cut PNG": (CARD_PNG[:-30], "cut short"),
     "damaged PNG": (CARD_PNG.replace(b"eyJ", b"eyK"), "damaged"),

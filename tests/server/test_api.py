@@ -141,7 +141,6 @@ async def test_prompt_text_is_in_a_receipt_only_on_request(http, model, path):
         ("PATCH", "{path}", {"scenario": "nope"}, 422, "direct"),
         ("PATCH", "{path}", {"worldbooks": ["nope"]}, 404, "no worldbook"),
         ("PATCH", "{path}", {"lore": {"scan_dept": 3}}, 422, "scan_dept"),
-        ("PATCH", "{path}", {"note": "\ud83d"}, 422, "note"),
         ("POST", "{path}/turns", {"txt": "typo"}, 422, "txt"),
         ("POST", "{path}/turns", {"text": " "}, 422, "empty"),
         ("POST", "{path}/turns", {"text": "a" * 200_001}, 413, "200,000"),

@@ -32,7 +32,7 @@ def unpack(data: bytes) -> dict[str, bytes]:
         raise TooLarge(f"The archive holds more than {MAX_ARCHIVE_FILES:,} files. Remove some.")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            members = {_path(member.filename): member for member in archive.infolist()}
+            members = {inner_path(member.filename): member for member in archive.infolist()}
             _check(list(members.values()), len(data))
             files = {}
             for path, member in members.items():
@@ -50,13 +50,13 @@ def pack(files: Mapping[str, bytes]) -> bytes:
     with zipfile.ZipFile(packed, "w") as archive:
         for path, content in files.items():
             method = zipfile.ZIP_DEFLATED if path.endswith(".json") else zipfile.ZIP_STORED
-            member = zipfile.ZipInfo(_path(path))
+            member = zipfile.ZipInfo(inner_path(path))
             member.external_attr = 0o644 << 16
             archive.writestr(member, content, method)
     return packed.getvalue()
 
 
-def _path(name: str) -> str:
+def inner_path(name: str) -> str:
     name = storable(name)
     path = PureWindowsPath(name)
     if not name or path.anchor or ".." in path.parts:

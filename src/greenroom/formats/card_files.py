@@ -39,7 +39,7 @@ def read_png_card(picture: bytes, texts: Mapping[str, TextChunk], title: str) ->
         imported = _card(chunk_document(texts["chara"]), title)
         imported = _warned(imported, f"The card's older copy is used. In its V3 copy: {error}")
     assets = {
-        _PNG_ASSETS + json_text.storable(keyword.removeprefix(_ASSET_KEYWORD)): _unbase64(
+        archive.inner_path(_PNG_ASSETS + keyword.removeprefix(_ASSET_KEYWORD)): _unbase64(
             text.payload
         )
         for keyword, text in texts.items()

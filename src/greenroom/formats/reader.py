@@ -53,6 +53,8 @@ def _read(data: bytes, title: str) -> Imported:
     _, opening = next(json_text.lines(data), (0, ""))
     if is_chat_log(data):
         return read_chat(chat_rows(data), title)
+    if opening.lstrip().startswith(("```", "//")):
+        raise InvalidFile("It opens with a code fence or a comment. Remove all but the JSON.")
     if not opening.lstrip().startswith(("{", "[")):
         raise InvalidFile(f"It is {'not JSON' if opening else 'empty'}. {_WHAT_IS_READ}")
     return _document(json_text.load(data), title)

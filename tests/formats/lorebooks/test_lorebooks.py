@@ -231,3 +231,13 @@ def test_real_lorebooks_import_whole_and_round_trip(write):
 def test_a_switch_written_as_text_keeps_its_meaning(word, on):
     [entry] = book_of({"entries": [WORLD | {"disable": word, "matchScenario": word}]}).entries
     assert (not entry.enabled, "scenario" in entry.also_scan) == (on, on)
+
+
+def test_the_same_entries_fire_from_a_list_and_from_a_map():
+    rows = [
+        {"uid": uid, "key": [key], "content": "A fact.", "order": order}
+        for uid, key, order in ((7, "mill", 2), (3, "weir", 1), (5, "owl", 3))
+    ]
+    for entries in (rows, {str(row["uid"]): row for row in rows}):
+        books = {"book": BookIndex(book_of({"entries": entries}))}
+        assert fired(books, "The mill is by the weir.") == [3, 7]
