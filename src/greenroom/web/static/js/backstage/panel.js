@@ -18,7 +18,7 @@ export default async function backstagePanel(play, signal, subject) {
   let current = subject === "work" ? "work" : "turn";
   let drawing = 0;
   const body = h("div", { tabindex: -1 });
-  const buttons = Object.entries(tabs).map(([name, [title]]) => h("button", { value: name, onclick: () => show(name) }, title));
+  const buttons = Object.entries(tabs).map(([name, [title]]) => h("button", { value: name, onclick: () => name === current || show(name) }, title));
 
   function showNewest() {
     turn = null;
