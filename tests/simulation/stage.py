@@ -122,7 +122,7 @@ class Stage:
         room, scenario = self.room, self.cast.scenario
         if scenario == "story":
             truths = [{"text": f"The gate was built by {SECRET}.", "secret": True}]
-            story = await room.import_bytes(gate_file(truths=truths), "gate.json")
+            story = await room.import_bytes(gate_file(truths=truths, endings={}), "gate.json")
             content = {"story": story.id}
         else:
             book = await room.worldbooks.create(_BOOK)

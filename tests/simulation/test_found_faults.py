@@ -6,6 +6,7 @@ import json
 import pytest
 
 from greenroom import Greenroom, Scenario
+from greenroom.errors import ModelUnreachable
 from greenroom.slots.module import Job, Module, Quote
 from tests.simulation import script
 from tests.simulation.running import run
@@ -88,6 +89,25 @@ async def test_a_repair_cannot_bring_back_a_name_that_was_edited_away(directed, 
     await directed.edit((await directed.messages())[1].id, said.replace("Zorvath", "Mira"))
     model.expect("repair_director_state", noting(said))
     await directed.wait()
+
+    assert "Zorvath" not in json.dumps(await directed.state())
+
+
+async def test_a_wish_that_is_rewound_leaves_no_direction_behind(directed, model):
+    def direct(request):
+        wished = "Zorvath" in request.messages[0].text
+        return json.dumps({"direction": "Have Zorvath arrive soon, and angry." * wished})
+
+    model.always("update_director_state", direct)
+    await play(directed, model, "I wait.", "So does she.")
+    await directed.wait()
+    model.expect("act", ModelUnreachable("It is down."))
+    with pytest.raises(ModelUnreachable):
+        await directed.send("I listen.")
+    await directed.derived("steering").add(text="Bring in Zorvath.")
+    await directed.wait()
+
+    await directed.rewind()
 
     assert "Zorvath" not in json.dumps(await directed.state())
 

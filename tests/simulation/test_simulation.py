@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.simulation import script
@@ -19,7 +21,9 @@ EXERCISED = {
 
 @pytest.mark.parametrize("scenario", script.SCENARIOS)
 def test_nothing_is_lost_or_leaked_on_sqlite(scenario):
-    outcome = run(*script.invent(script.SCENARIOS.index(scenario), 90))
+    cast, steps = script.invent(script.SCENARIOS.index(scenario), 90)
+
+    outcome = run(replace(cast, small=int(scenario in ("agentic", "noted"))), steps)
 
     assert outcome.fault is None
     assert EXERCISED[scenario] <= {*outcome.calls, *outcome.sections}

@@ -13,10 +13,14 @@ from greenroom.director.stored import Reading
 from greenroom.director.waking import Wake, due, most_unread, passage
 from greenroom.slots.module import Job, Quote
 from greenroom.slots.play import Play
+from greenroom.store.messages import END
+from greenroom.store.path import KeptPath
+from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Record
 
 _MOST_UNFINISHED_RUNS = 16
 _MOST_ANSWERS_A_CHAT = 200
+_MESSAGES_A_LOOK = 4
 
 
 class Directing:
@@ -28,6 +32,9 @@ class Directing:
         self._unfinished: OrderedDict[str, Answers] = OrderedDict()
 
     async def next_job(self, play: Play) -> Job | None:
+        if play.tip and play.tip.role == "user":
+            # What the player added on that message can be rewound, and a record before it cannot.
+            play = play.up_to(await play.read(_last_reply))
         if play.tip is None:
             return None
         reading = await stored.read(play, self._settings.steering_turns)
@@ -95,3 +102,12 @@ class Directing:
                 raise
 
         return work
+
+
+def _last_reply(path: KeptPath) -> Message | None:
+    last = END
+    while found := path.recent(limit=_MESSAGES_A_LOOK, last=last):
+        if replies := [message for message in found if message.role == "assistant"]:
+            return replies[-1]
+        last = found[0].position - 1
+    return None
