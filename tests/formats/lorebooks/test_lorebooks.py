@@ -241,3 +241,8 @@ def test_the_same_entries_fire_from_a_list_and_from_a_map():
     for entries in (rows, {str(row["uid"]): row for row in rows}):
         books = {"book": BookIndex(book_of({"entries": entries}))}
         assert fired(books, "The mill is by the weir.") == [3, 7]
+
+
+def test_a_blank_group_is_no_group():
+    rows = [{"key": ["mill"], "content": "A fact.", "group": [""]}] * 2
+    assert len(fired({"book": BookIndex(book_of({"entries": rows}))}, "The mill.")) == 2

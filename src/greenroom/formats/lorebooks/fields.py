@@ -39,6 +39,14 @@ def _keys(value: Any) -> Any:
     return [text(key) for key in value if key is not None] if isinstance(value, list) else value
 
 
+def _groups(value: Any) -> Any:
+    """A blank name must not put all the entries that have it in one group."""
+    names = _keys(text(value))
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        return names
+    return _keys(",".join(names))
+
+
 def clamped(highest: int) -> Callable[[Any], Any]:
     def clamp(value: Any) -> Any:
         if not isinstance(value, int | float):
@@ -165,7 +173,7 @@ FIELDS = (
     _extension(
         "delay_until_recursion", "delayUntilRecursion", read=_count, write=lambda n: n or False
     ),
-    _extension("groups", "group", "group", read=lambda names: _keys(text(names)), write=", ".join),
+    _extension("groups", "group", "group", read=_groups, write=", ".join),
     _extension("group_override", "groupOverride"),
     _extension("group_weight", "groupWeight", read=_count),
     _extension("group_scoring", "useGroupScoring", "use_group_scoring"),
