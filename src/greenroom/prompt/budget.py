@@ -74,6 +74,12 @@ class Budget:
         """What no prompt may exceed."""
         return self.window - self.reply if self.window else math.inf
 
+    @property
+    def steady_prompt(self) -> int:
+        """In estimated tokens, and coarse: were it exact, constant lore would come and go."""
+        scale = max(math.ceil(self.scale * 2 - 0.2) / 2, 1)
+        return int(self.prompt // 256 * 256 / scale)
+
     def with_room_for(self, fixed_tokens: int) -> "Budget":
         """A card that would crowd out the history gets more, as far as the window allows."""
         room = min(_ROOM_BESIDE_A_LARGE_CARD, self.prompt // 2)

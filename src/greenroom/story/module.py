@@ -1,6 +1,5 @@
 """Story's part in a turn."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -106,9 +105,7 @@ class StoryMode(Module):
             turn.sections.append(Section("journal", Slot.STATE, text, (0, last), optional=True))
 
     def _add_background(self, turn: Turn, story: Story, world: World) -> None:
-        # Coarse on purpose: were it to follow the calibration, constants would come and go.
-        scale = max(math.ceil(turn.budget.scale * 2 - 0.2) / 2, 1)
-        room = int(turn.budget.prompt // 256 * 256 / scale * self._settings.background_share)
+        room = int(turn.budget.steady_prompt * self._settings.background_share)
         texts = [message.text for message in reversed(turn.history[-_MESSAGES_SCANNED:])]
         entries = background_of(story, world, *texts)
         fixed = [lore for lore in entries if lore.constant and not lore.when]

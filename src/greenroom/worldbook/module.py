@@ -1,7 +1,6 @@
 """The worldbook's part in a turn."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 
 from greenroom.models.tokens import estimate_tokens
@@ -100,10 +99,7 @@ class Worldbook(Module):
 
 
 def _lore_budget(turn: Turn, settings: LoreSettings) -> int:
-    """Coarse on purpose: were it to follow the calibration, constant lore would come and go."""
-    budget = turn.budget
-    scale = max(math.ceil(budget.scale * 2 - 0.2) / 2, 1)
-    prompt = int(budget.prompt // 256 * 256 / scale)
+    prompt = turn.budget.steady_prompt
     card = sum(estimate_tokens(section.text) for section in turn.play.authored)
     return max(min(settings.budget(prompt), (prompt - card) * 3 // 4), 0)
 
