@@ -6,10 +6,9 @@ The diary is written in full, out of filler, so that it takes its room and gives
 
 import asyncio
 import json
-import random
 from typing import Any
 
-from benchmarks.recall.roleplay import Filler, Language, roleplay
+from benchmarks.recall.roleplay import Language, roleplay
 from benchmarks.recall.served import import_lines, message_ids, server_with_mock
 from benchmarks.serving import ACTOR
 from greenroom.search.passages import sentence_spans
@@ -22,7 +21,9 @@ def helper_answer(body: dict[str, Any], facts: list[str]) -> str:
     if not body["messages"][0]["content"].startswith("Diary duty"):
         return "They travel on."
     sentences = [story[start:end] for start, end in sentence_spans(story)]
-    filler = [s for s in sentences if not any(s.strip('"“”') in fact or fact in s for fact in facts)]
+    filler = [
+        s for s in sentences if not any(s.strip('"“”') in fact or fact in s for fact in facts)
+    ]
     fields = ("promised", "revealed", "changed")
     return json.dumps({name: " ".join(filler[3 * n : 3 * n + 3]) for n, name in enumerate(fields)})
 
@@ -39,7 +40,9 @@ async def share_in_prompt(language: Language, seed: int) -> dict:
         reached, tokens = 0, {}
         for probe in case.probes:
             await server.call("POST", f"/chats/{chat}/select", {"message": leaf})
-            await server.call("PATCH", f"/chats/{chat}/messages/{leaf}", {"text": probe.previous_reply})
+            await server.call(
+                "PATCH", f"/chats/{chat}/messages/{leaf}", {"text": probe.previous_reply}
+            )
             turn = await server.call("POST", f"/chats/{chat}/turns", {"text": probe.text})
             prompt = "\n".join(message["content"] for message in mock.of(ACTOR)[-1][1]["messages"])
             reached += probe.fact in prompt

@@ -29,7 +29,9 @@ async def measure(home: Path, size: int, settings: dict) -> dict:
             figures["indexing_ms"] = await milliseconds(server.call("POST", f"/chats/{chat}/wait"))
         async with greenroom(home, mock.url, **settings) as server:
             idle = server.process.memory_info().rss
-            figures["first_turn_after_restart_ms"] = await send_to_request(server, mock, chat, queries[0])
+            figures["first_turn_after_restart_ms"] = await send_to_request(
+                server, mock, chat, queries[0]
+            )
             figures["then_first_recall_ms"] = await milliseconds(recalled(server, chat, queries[0]))
             await server.call("POST", f"/chats/{chat}/wait")
             figures["recall_median_ms"] = median(

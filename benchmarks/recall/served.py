@@ -13,7 +13,9 @@ from benchmarks.serving import Mock, Served, greenroom, mock_model
 
 
 @asynccontextmanager
-async def server_with_mock(mock_options: dict | None = None, **settings: Any) -> AsyncIterator[tuple[Served, Mock]]:
+async def server_with_mock(
+    mock_options: dict | None = None, **settings: Any
+) -> AsyncIterator[tuple[Served, Mock]]:
     with TemporaryDirectory() as home:
         async with (
             mock_model(**mock_options or {}) as mock,
