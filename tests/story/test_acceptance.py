@@ -549,3 +549,72 @@ async def test_an_envelope_does_not_grow_with_the_chat(start, model, settings):
 
     sizes = [len(data) for _, data in stored(settings)]
     assert max(sizes[40:]) < max(sizes[15:25]) * 1.05
+
+
+async def test_the_choices_at_an_unanswered_message_are_those_that_will_be_played(game, model):
+    await game.send("Hello")
+    await game.wait()
+    before = await view(game)
+    await pick(game, "shed")
+
+    await game.select((await game.messages())[-2].id)
+
+    assert await view(game) == before
+    since = len(model.requests)
+    assert report(await pick(game, "dig"))["roll"]
+    assert story_calls(model, since) == []
+
+
+@pytest.mark.parametrize(
+    ("walk", "claim", "words"),
+    [((), ("goes_to", "the shed"), "shed"), (("shed",), ("gets", "the key"), "key")],
+)
+async def test_a_choice_that_the_last_reply_has_fulfilled_is_not_refused(
+    game, model, walk, claim, words
+):
+    for step in walk:
+        await pick(game, step)
+    await play(game, model, "Hello", "It is done at once.")
+    model.expect("story_advance", account("", ("It is done at once", *claim)))
+
+    result = await pick(game, words)
+
+    assert "story_confirm" in story_calls(model)
+    assert (report(result)["flags"], (await view(game))["place"]["name"]) == ([], "the shed")
+
+
+async def test_the_actor_is_told_the_way_of_a_long_walk_and_what_the_player_carries(game, model):
+    for words in ("shed", "key"):
+        await pick(game, words)
+    await pick(game, "yard")
+    await pick(game, "vault")
+
+    await game.send("I go to the shed.")
+
+    assert "come back to the shed, by way of the yard." in tail(model)
+    assert "the key: zzkey" in tail(model)
+
+
+async def test_free_text_is_read_as_an_answer_to_the_kept_reply(game, model):
+    asked = await play(game, model, "Hello", "Shall we dig?")
+    await game.edit(asked.message.id, "Shall we try the shed?")
+
+    await game.send("Yes, let's")
+
+    assert "Shall we try the shed?" in model.prompts("story_intent")[-1]
+    assert "Shall we dig?" not in model.prompts("story_intent")[-1]
+
+
+async def test_a_planned_beat_stays_in_its_place_and_the_next_place_gets_its_own(start, model):
+    game = await start(OPEN_ENDED)
+    model.expect("story_plan", plan("Have the guard yawn."), plan("Have a rake fall."))
+    await game.send("Hello")
+    assert "Have the guard yawn." in tail(model)
+
+    await pick(game, "shed")
+    assert "Have the guard yawn." not in tail(model)
+    await pick(game, "key")
+    await game.send("Anyone here?")
+
+    assert "Have a rake fall." in tail(model)
+    assert story_calls(model).count("story_plan") == 2

@@ -6,7 +6,7 @@ import pytest
 
 from greenroom.errors import ProviderError
 from greenroom.models.provider import Chunk
-from greenroom.story.plan import Turning
+from greenroom.story.plan import Idea, Plan, Turning
 from greenroom.story.steps import (
     Evidence,
     deal_beat,
@@ -234,3 +234,17 @@ async def test_no_rebranch_overrides_a_locked_direction_or_truth(model):
     assert "locked truths" in vetoed.diagnostics[0]
     assert "zztruth" in model.prompts("story_veto")[0]
     assert "zztruth" not in model.prompts("story_rebranch")[0]
+
+
+async def test_the_veto_reads_the_task_and_its_failure_quotes_no_secret(model):
+    needed = opening_narrative(STORY).model_copy(update={"need_plan": True})
+    idea = Idea(task="Have the guard fly.", outcome="He is gone.", kind="setup", scope="side")
+    model.expect("story_plan", Plan(beats=[idea]))
+    model.expect("story_veto", lambda request: ProviderError(f"Refused: {request.messages}"))
+
+    result = await plan_cycle(STORY, WORLD, needed, FALLS, helper_of(model))
+
+    assert "Have the guard fly." in model.prompts("story_veto")[0]
+    assert result.narrative == needed
+    assert "could not be checked" in result.diagnostics[0]
+    assert "zztruth" not in result.diagnostics[0]

@@ -320,3 +320,21 @@ async def test_a_failed_advance_leaves_the_world_pending(model):
     result = await advance_world(STORY, world, Evidence({"m": "Rain falls."}), helper_of(model))
 
     assert (result.status, result.world) == ("pending", world)
+
+
+async def test_a_locked_doors_label_does_not_stand_for_the_way_round_it():
+    door = {"to": "vault", "label": "I open the door.", "needs": "has key"}
+    places = {
+        "yard": {"name": "the yard", "exits": [door, "shed"]},
+        "shed": {"name": "the shed", "exits": ["yard", "vault"]},
+        "vault": {"name": "the vault"},
+    }
+    story = gate(places=places)
+
+    def offered(world):
+        return [choice.text for choice in choices(story, world)]
+
+    assert "I open the door." in offered(opening_world(story))
+    back = await walk(story, "go shed", "go yard")
+    assert "I open the door." not in offered(back)
+    assert "I go to the vault." in offered(back)

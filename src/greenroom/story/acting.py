@@ -28,6 +28,7 @@ def act(story: Story, world: World, intent: Intent, seed: str, *, dice: bool = T
     outcome = Outcome(
         intent=intent,
         roll=deed.roll,
+        via=tuple(story.places[place].name for place in deed.walked[:-1]),
         surfacing=(*world.untold, *now.notes),
         flags=(*deed.flags, *(flag for flag, raised in flags.items() if raised)),
     )
@@ -43,10 +44,16 @@ class _Deed:
         self._minutes = now.story.minutes_per_turn
         self.roll: Roll | None = None
         self.flags: list[str] = []
+        self.walked: list[str] = []
 
     def carry_out(self) -> None:
         now, story, target = self.now, self._story, self._intent.target
         match self._intent.verb:
+            # The last reply may have done it already, after the choice was offered.
+            case "go" if target == now.place:
+                pass
+            case "take" if target in story.items and now.holder(target) == PLAYER:
+                pass
             case "go":
                 self._go(target)
             case "take" if target in story.items and can_take(now, target):
@@ -82,6 +89,7 @@ class _Deed:
             if not now.holds(way.needs):
                 return self._refuse(way.locked)
             now.go(way.to)
+            self.walked.append(way.to)
             self._spend(self._story.minutes_per_turn if way.minutes is None else way.minutes)
         self._minutes = 0
 

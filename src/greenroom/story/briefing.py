@@ -46,7 +46,9 @@ def scene_text(stage: Stage, outcome: Outcome | None) -> str:
 
 def known_text(stage: Stage, outcome: Outcome | None) -> str:
     news = {note.text for note in outcome.surfacing} if outcome else set()
-    return _bulleted(f"{stage.player} knows", (fact for fact in stage.known if fact not in news))
+    carried = (f"{item.name}: {item.description}" for item in stage.inventory if item.description)
+    facts = (fact for fact in (*stage.known, *carried) if fact not in news)
+    return _bulleted(f"{stage.player} knows", facts)
 
 
 def outcome_text(stage: Stage, outcome: Outcome | None) -> str:
@@ -71,7 +73,9 @@ def outcome_text(stage: Stage, outcome: Outcome | None) -> str:
 def _verdict(stage: Stage, outcome: Outcome) -> list[str]:
     player, lines = stage.player, []
     if "moved" in outcome.flags:
-        lines.append(f"{player} has just come to {stage.place.name}. Describe the arrival.")
+        come = "come" if "first_visit" in outcome.flags else "come back"
+        via = f", by way of {' and '.join(outcome.via)}" if outcome.via else ""
+        lines.append(f"{player} has just {come} to {stage.place.name}{via}. Describe the arrival.")
     if outcome.intent.verb == "look":
         lines.append(f"Describe what {player} can see here.")
     if "refused" in outcome.flags:

@@ -69,7 +69,7 @@ class Coordinator:
         """As far as it is known without a model."""
         table, past = await self._read(play, in_turn)
         envelope, own = answered(past.envelope, past.own), past.own
-        for exchange in filter(None, [*past.unplayed, past.live]):
+        for exchange in filter(None, [*past.unplayed, past.live if in_turn else None]):
             if exchange.intent is None:
                 break
             envelope, own = await table.replay(envelope, exchange, None), exchange

@@ -96,7 +96,7 @@ def _rotated(now: Situation, narrative: Narrative, every: int, prefer: Kind) -> 
         key=lambda id_: -_score(narrative, id_, ready[id_], now.turn, prefer),
     )
     if not ranked:
-        need_plan = now.story.improvise and not now.ending and not _has_plans(narrative)
+        need_plan = now.story.improvise and not now.ending and not _has_plans(now, narrative, every)
         return narrative.model_copy(update={"need_plan": need_plan})
     event = PlotEvent(
         id=now.turn,
@@ -108,8 +108,11 @@ def _rotated(now: Situation, narrative: Narrative, every: int, prefer: Kind) -> 
     return narrative.model_copy(update={"event": event})
 
 
-def _has_plans(narrative: Narrative) -> bool:
-    return any(id_ not in narrative.done for id_ in narrative.planned)
+def _has_plans(now: Situation, narrative: Narrative, every: int) -> bool:
+    """Those for another place count only while they are new, so a walk is not a plan a step."""
+    new = now.turn - (narrative.planned_on or 0) < every
+    left = (plan for id_, plan in narrative.planned.items() if id_ not in narrative.done)
+    return any(new or now.holds(plan.when) for plan in left)
 
 
 def _ready(now: Situation, narrative: Narrative) -> dict[str, Objective]:

@@ -24,7 +24,7 @@ class Written(Part):
 
 
 class Planned(Objective, Written):
-    """An objective with no conditions and no effects."""
+    """An objective with no effects, for the place that it was planned in."""
 
 
 class Rewrite(Written):

@@ -137,7 +137,9 @@ def _ways(now: Situation) -> Iterator[Option]:
     next_door = {way.to: way for way in reversed(now.exits())}
     for place in dict.fromkeys([*reversed(next_door), *routes]):
         intent, way = Intent(verb="go", target=place), next_door.get(place)
-        text = (way and way.label) or _phrase(now.story, "go", place=now.story.places[place].name)
+        # The label of a locked door must not stand for the long way round it.
+        label = way.label if way and routes.get(place, [way]) == [way] else ""
+        text = label or _phrase(now.story, "go", place=now.story.places[place].name)
         appeal = _appeal(
             now, intent, unlocked=place in routes, new=not now.has_fact("visited", place)
         )

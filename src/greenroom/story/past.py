@@ -29,6 +29,8 @@ class Exchange:
     said: Message
     follows: int
     """The position where the reply before it begins."""
+    answers: str = ""
+    """The text of that reply."""
     key: str = ""
     """Stands for the envelope and all the text up to `said`."""
     replies: list[Message] = field(default_factory=list)
@@ -74,8 +76,8 @@ class Past:
 def read_past(
     path: KeptPath, story: Story, tip: Message | None, drafts: Drafts, *, in_turn: bool
 ) -> Past:
-    """Outside a turn, a draft counts only once it has a reply: a failed turn changes nothing."""
-    base = _Base(path, story, tip.position if tip else -1)
+    """Outside a turn, only what has a reply counts: the next turn may well drop the rest."""
+    base = _Base(path, story, tip.position if tip else -1, in_turn)
     record, envelope = base.record, base.envelope or Envelope.opening(story)
     messages = path.recent(limit=_MOST_MESSAGES, first=record.last if record else 0)
     exchanges = _exchanges(messages)
@@ -130,7 +132,7 @@ def read_past(
 class _Base:
     """Steps back from the tip to an envelope that still holds."""
 
-    def __init__(self, path: KeptPath, story: Story, tip: int) -> None:
+    def __init__(self, path: KeptPath, story: Story, tip: int, in_turn: bool) -> None:
         self.record: Record | None = None
         self.envelope: Envelope | None = None
         self.intents: dict[str, Intent] = {}
@@ -155,7 +157,7 @@ class _Base:
                 rebuilding = True
                 if outcome := envelope.world.outcome:
                     self.intents[record.anchor] = outcome.intent
-            elif record.last == tip or _is_answered(path, record):
+            elif (in_turn and record.last == tip) or _is_answered(path, record):
                 self.record, self.envelope = record, envelope
                 return
 
@@ -189,15 +191,18 @@ def _is_answered(path: KeptPath, record: Record) -> bool:
 def _exchanges(messages: list[Message]) -> list[Exchange]:
     """Without those that got no reply, unless that is still to come."""
     found: list[Exchange] = []
+    last_reply = ""
     for message in messages:
         if message.role == "user":
             if found and not found[-1].replies:
                 follows = found.pop().follows
             else:
                 follows = found[-1].replies[0].position if found else message.position - 1
-            found.append(Exchange(message, follows))
-        elif found:
-            found[-1].replies.append(message)
+            found.append(Exchange(message, follows, last_reply))
+        else:
+            last_reply = message.text
+            if found:
+                found[-1].replies.append(message)
     return found
 
 

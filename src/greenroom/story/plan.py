@@ -85,7 +85,7 @@ async def plan_cycle(
             phase=narrative.phase,
             **_setting(story, world, recent),
         )
-        await _veto(story, " ".join(idea.outcome for idea in plan.beats), helper)
+        await _veto(story, " ".join(f"{idea.task} {idea.outcome}" for idea in plan.beats), helper)
     except GreenroomError as error:
         return Replanned(narrative, (f"No new beats could be planned. {error}",))
     rewrites = filter(None, (standing_rewrite(now, narrative, s) for s in narrative.rewrites))
@@ -99,6 +99,7 @@ async def plan_cycle(
             kind="setup" if idea.kind == "reward" and not setup else idea.kind,
             scope=idea.scope,
             after=setup,
+            when=(f"at {world.place}",),
             read_from=read_from,
         )
     update = {"planned": planned, "need_plan": False, "planned_on": world.turn}
@@ -158,5 +159,14 @@ def _setting(story: Story, world: World, recent: Evidence) -> dict[str, Any]:
 async def _veto(story: Story, plan: str, helper: Helper) -> None:
     """The one helper that reads secrets. Only its yes or no is used."""
     truths = [truth.text for truth in story.truths]
-    if truths and await helper.yes_probability(VETO, truths=truths, plan=plan) >= SURE:
+    if not truths:
+        return
+    try:
+        contradicts = await helper.yes_probability(VETO, truths=truths, plan=plan)
+    except GreenroomError as error:
+        # A provider's complaint may quote the prompt, and the player reads the warning.
+        raise BadModelOutput(
+            f"The helper's idea could not be checked against the story's truths ({error.code})."
+        ) from None
+    if contradicts >= SURE:
         raise BadModelOutput("The helper's idea went against the story's locked truths.")

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from greenroom.errors import GreenroomError
+from greenroom.models.sizes import is_small
 from greenroom.models.tasks import Helper, Task, TextTask, prompt_file
 from greenroom.story.acting import act
 from greenroom.story.briefing import outline
 from greenroom.story.content import Story
-from greenroom.story.evidence import clipped, letters
+from greenroom.story.evidence import clipped, letters, plain
 from greenroom.story.mentions import mentions
 from greenroom.story.options import Option, options
 from greenroom.story.stage import Stage, stage_of
@@ -40,6 +41,7 @@ FREE_OPTIONS = {
 
 _MOST_OPTIONS = 60
 _MOST_CHARACTERS_OF_AN_ACTION = 2_000
+_MOST_CHARACTERS_OF_A_CUE = 400
 _STOCK_ESCORTS = {
     "impossible": "It does not work here. Show what comes of the attempt instead.",
     "leave": "Something in this scene gives a good reason to stay. The choice is left open.",
@@ -62,6 +64,7 @@ async def prepare_turn(
     turn: int,
     seed: str,
     helper: Helper | None = None,
+    last_reply: str = "",
     dice: bool = True,
     seconds: float | None = None,
 ) -> Prepared:
@@ -74,7 +77,7 @@ async def prepare_turn(
     if intent is None and helper and not world.ending:
         try:
             async with asyncio.timeout(seconds):
-                intent = await _read_intent(story, world, text, helper)
+                intent = await _read_intent(story, world, text, last_reply, helper)
         except (GreenroomError, TimeoutError) as error:
             flags.append("intent_failed")
             faults.append(f"Your words were played as a plain action, with no check. {_why(error)}")
@@ -109,7 +112,9 @@ def intent_as_offered(story: Story, world: World, text: str) -> Intent | None:
     return next((o.intent for o in options(story, world) if said and letters(o.text) == said), None)
 
 
-async def _read_intent(story: Story, world: World, text: str, helper: Helper) -> Intent:
+async def _read_intent(
+    story: Story, world: World, text: str, last_reply: str, helper: Helper
+) -> Intent:
     meant = [option for option in options(story, world) if _may_mean(story, option, text)]
     menu = {option.text: option.intent for option in meant[:_MOST_OPTIONS]} | FREE_OPTIONS
     by_letters = {letters(label): intent for label, intent in menu.items()}
@@ -125,8 +130,10 @@ async def _read_intent(story: Story, world: World, text: str, helper: Helper) ->
         "additionalProperties": False,
     }
     scene = outline(stage_of(story, world))
+    # "Yes, let's" means nothing alone. A small model is given only what it must match.
+    cue = "" if is_small(helper.model.name) else plain(last_reply)[-_MOST_CHARACTERS_OF_A_CUE:]
     reading = await helper.run(
-        INTENT, check=check, schema=schema, scene=scene, menu=menu, text=text
+        INTENT, check=check, schema=schema, scene=scene, menu=menu, cue=cue, text=text
     )
     return by_letters[letters(reading.option)]
 

@@ -49,6 +49,7 @@ class Table:
             turn=turn,
             seed=self.seed,
             helper=helper,
+            last_reply=exchange.answers,
             dice=dice,
             seconds=self.settings.intent_seconds,
         )

@@ -53,6 +53,8 @@ class Outcome(Part):
 
     intent: Intent
     roll: Roll | None = None
+    via: tuple[str, ...] = ()
+    """The names of the places that a walk led through."""
     escort: str = ""
     surfacing: tuple[Note, ...] = ()
     flags: tuple[str, ...] = ()
