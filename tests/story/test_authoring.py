@@ -71,19 +71,19 @@ def test_a_bundled_story_is_sound_long_and_has_several_endings(name):
     ("name", "route", "ending"),
     [
         ("north_tower.toml", f"{FREE_ORRIN},go archive,do hang_key", "kept"),
-        ("north_tower.toml", f"{FREE_ORRIN}" + ",wait" * 10, "late"),
+        ("north_tower.toml", f"{FREE_ORRIN}" + ",wait" * 20, "late"),
         ("north_tower.toml", f"{TO_THE_MIRROR},do trade", "exchange"),
-        ("north_tower.toml", f"{TO_THE_MIRROR}" + ",wait" * 9, "dark"),
+        ("north_tower.toml", f"{TO_THE_MIRROR}" + ",wait" * 18, "dark"),
         (
             "north_tower.toml",
-            f"{FREE_ORRIN},ask orrin_tea,go stair,go nursery,do drawings,go study,wait,wait,wait,"
+            f"{FREE_ORRIN},ask orrin_tea,go stair,go nursery,do drawings,go study,{'wait,' * 6}"
             "ask voss_truth,go archive,do hang_key",
             "family",
         ),
         (
             "fog_ferry.toml",
             f"{THE_MAN},go kitchen"
-            + ",wait" * 6
+            + ",wait" * 12
             + ",go hall,go kitchen,do rake_stove,go hall,do gather,do accuse_zhou",
             "solved",
         ),

@@ -217,3 +217,11 @@ async def test_the_documented_steps_run():
     example = page.split("```python")[2].split("```")[0]
 
     await eval(compile(example, "story.md", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {})
+
+
+def test_an_entry_with_a_pattern_for_a_key_is_called_up_by_its_words():
+    lore = [LoreText("Beasts", [r"/\b(dragons?|wyrm|sea serpent|巨龙)\b/i", "a/b"], "They sleep.")]
+
+    story = story_from_card(Card(name="Lia"), lore)
+
+    assert story.background[0].keys == ("dragon", "wyrm", "sea serpent", "巨龙", "Beasts", "a/b")

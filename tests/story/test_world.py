@@ -157,8 +157,8 @@ async def test_a_known_place_is_reached_in_one_turn_and_each_leg_takes_time():
 
 
 async def test_clocks_tick_with_story_time_and_the_cast_keep_their_schedules():
-    midnight = await walk(STORY, "wait", "look", "look")
-    one = await walk(STORY, "wait", "wait", world=midnight)
+    midnight = await walk(STORY, "wait", "wait", "wait")
+    one = await walk(STORY, *["wait"] * 4, world=midnight)
 
     assert (midnight.time, told(midnight)) == ("00:00, day 2", ["zzchime"])
     assert [(dial.name, dial.ticks) for dial in stage_of(STORY, midnight).clocks] == [
@@ -166,7 +166,7 @@ async def test_clocks_tick_with_story_time_and_the_cast_keep_their_schedules():
     ]
     assert [who.name for who in stage_of(STORY, midnight).present] == ["the guard"]
     assert stage_of(STORY, one).present == ()
-    assert (await walk(STORY, "wait", "wait", "wait", world=one)).ending == "late"
+    assert (await walk(STORY, *["wait"] * 6, world=one)).ending == "late"
 
 
 async def test_an_undercurrent_moves_unseen_and_is_hinted_before_it_is_revealed():

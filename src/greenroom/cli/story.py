@@ -118,19 +118,16 @@ def _story(file: Path) -> "Story":
 
 
 def _card(file: Path) -> "tuple[Card, list[LoreText]]":
+    from greenroom.engine.stories import lore_of
     from greenroom.formats import read_file
     from greenroom.formats.imported import ImportedCard
-    from greenroom.story.format import LoreText
 
     found = read_file(read(file), file.name)
     if not isinstance(found, ImportedCard):
         raise InvalidInput(
             f"{file} is not a character card. Give --card a PNG, JSON or CHARX card."
         )
-    entries = found.book.entries if found.book else ()
-    return found.card, [
-        LoreText(e.title, e.keys, e.content, e.constant) for e in entries if e.enabled
-    ]
+    return found.card, lore_of(found.book.entries if found.book else ())
 
 
 def _turns(timing: "Timing") -> str:

@@ -1,5 +1,6 @@
 """Stories in the library, and giving a chat one of its own."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
@@ -16,6 +17,7 @@ from greenroom.store.items import Item
 from greenroom.store.users import OWNER
 from greenroom.story.check import check_story
 from greenroom.story.format import LoreText, Story, narrator_card, read_story, story_from_card
+from greenroom.worldbook.book import Entry
 from greenroom.worldbook.stored import read_book
 
 FROM_THE_CARD = "card"
@@ -76,12 +78,11 @@ def give_story(db: sa.Connection, chat: ChatRow, story_id: str, story: Story) ->
 
 
 def lore_texts(db: sa.Connection, books: tuple[Item, ...]) -> list[LoreText]:
-    return [
-        LoreText(entry.title, entry.keys, entry.content, entry.constant)
-        for book in books
-        for entry in read_book(db, book.id).entries
-        if entry.enabled
-    ]
+    return lore_of(entry for book in books for entry in read_book(db, book.id).entries)
+
+
+def lore_of(entries: Iterable[Entry]) -> list[LoreText]:
+    return [LoreText(e.title, e.keys, e.content, e.constant) for e in entries if e.enabled]
 
 
 def story_for(db: sa.Connection, play: Play) -> Story:

@@ -7,7 +7,7 @@ from greenroom.story.options import can_ask, can_take, can_try
 from greenroom.story.rules import Situation
 from greenroom.story.world import Intent, Note, Outcome, Pending, Roll, World
 
-_TURNS_IN_A_WAIT = 4
+_TURNS_IN_A_WAIT = 2
 _BARRED = {"en": "That cannot be done now.", "zh": "眼下还办不到。"}
 _RISK = {"en": "Risk", "zh": "冒险"}
 

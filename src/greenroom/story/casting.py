@@ -1,5 +1,6 @@
 """Between stories and cards: who the Actor plays, and who the player is."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,9 @@ _NARRATOR = (
 )
 _CARD_TEXTS = ("description", "scenario")
 """What helpers read of a card. The engine expands the Actor's own copy."""
+_PATTERN_KEY = re.compile(r"/(.+)/[a-z]*", re.DOTALL)
+_NO_WORD = re.compile(r"\\.|\[[^\][]*\]|\w[?*]")
+_WORD = re.compile(r"[\u3040-\u9fff]{2,}|[^\W\d_]{3,}(?: [^\W\d_]+)*")
 _IN_CHINESE = {"Narrator": "旁白", "the scene": "眼前的场景"}
 
 
@@ -64,17 +68,25 @@ def story_from_card(card: Card, lore: Sequence[LoreText] = ()) -> Story:
 
 
 def background_from(lore: Sequence[LoreText]) -> tuple[Lore, ...]:
-    """An entry without keys is known by its title, so that none is lost."""
     return tuple(
         Lore(
             title=entry.title[:MAX_NAME_CHARACTERS],
             text=entry.text,
-            keys=tuple(key[:MAX_NAME_CHARACTERS] for key in entry.keys or [entry.title] if key),
+            keys=tuple(key[:MAX_NAME_CHARACTERS] for key in _plain_keys(entry) if key),
             constant=entry.constant,
         )
         for entry in lore
         if entry.text.strip()
     )
+
+
+def _plain_keys(entry: LoreText) -> list[str]:
+    """So that no entry is lost, its title stands in for keys, and a pattern's words for it."""
+    keys = []
+    for key in entry.keys:
+        pattern = _PATTERN_KEY.fullmatch(key)
+        keys += [*_WORD.findall(_NO_WORD.sub(" ", pattern[1])), entry.title] if pattern else [key]
+    return list(dict.fromkeys(keys)) or [entry.title]
 
 
 def for_player(story: Story, name: str) -> Story:
