@@ -3,7 +3,8 @@
 import pytest
 import sqlalchemy as sa
 
-from greenroom.store.tables import records
+from greenroom.store.tables import chats, records
+from tests.conftest import LIA
 from tests.director.scenes import (
     OWED,
     PLAN,
@@ -260,3 +261,42 @@ async def test_a_delete_leaves_no_quote_behind_and_a_swipe_still_has_a_state(cha
     assert "by dawn" not in everything_stored(settings)
     assert FACT["text"] in model.prompts("act")[-1]
     assert OWED["text"] not in model.prompts("act")[-1]
+
+
+async def test_a_repair_that_fails_twice_is_made_by_code_alone(chat, model):
+    afar = {"quote": "It sleeps all day.", "text": "The quokka sleeps all day."}
+    await turn(chat, model, "And then?", afar["quote"], facts=[afar])
+    model.always(REPAIR, "I cannot help with that.")
+
+    await chat.edit(await message(chat, 2), "Lia shows you her wombat.")
+    assert "director" in (await chat.wait()).failures
+    assert (await chat.wait()).failures == {}
+
+    assert await noted(chat, "facts") == []
+    assert OWED["text"] in await next_tail(chat, model)
+    assert "could not mend" in (await chat.receipt()).warnings[0]
+
+
+async def test_a_planner_that_always_fails_does_not_freeze_the_state(chat, model):
+    model.always(PLAN, plan("roll_dice"))
+    await turn(chat, model, "The bridge is down.")
+
+    fact = {"quote": "The bridge is down.", "text": "The bridge has fallen."}
+    await turn(chat, model, "So we wait.", facts=[fact])
+
+    assert fact["text"] in await noted(chat, "facts")
+
+
+@pytest.mark.parametrize("borrowed", [False, True])
+async def test_a_borrowed_cards_text_is_not_in_the_state(room, model, settings, borrowed):
+    setting = "The keeper has drowned her brother."
+    chat = await directed(room, model, card=LIA.model_copy(update={"scenario": setting}))
+    with connect(settings) as db:
+        db.execute(sa.update(chats).values(borrowed=borrowed))
+        db.commit()
+    model.expect(PLAN, plan("audit_knowledge"))
+    model.expect("audit_knowledge", f"Bear this in mind. {setting}")
+
+    await turn(chat, model, "Hello.", facts=[{"quote": setting, "text": setting}])
+
+    assert str(await notes(chat)).count("drowned") == (0 if borrowed else 2)

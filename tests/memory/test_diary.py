@@ -275,3 +275,23 @@ async def test_a_local_helper_only_points_at_the_storys_own_sentences(settings, 
         await chat.wait()
 
         assert await diary(chat) == ["Lia: Garrick. I owe him forty crowns."]
+
+
+async def test_notes_that_are_not_borne_out_give_way_to_the_storys_sentences(chat, model):
+    model.expect("diary", notes("Orrin buried the ring."))
+    await play(chat, model, "Well?", "I buried the ring.")
+    await rounds(chat, model, 2)
+
+    await chat.wait()
+
+    assert await diary(chat) == ["Lia: I buried the ring."]
+
+
+async def test_the_diary_is_asked_for_in_the_chats_language(chat, model):
+    model.always("diary", notes("莉亚把戒指埋在了井边。"))
+    await play(chat, model, *["你把那枚戒指藏到哪里去了？", "莉亚把戒指埋在了井边。"] * 3)
+
+    await chat.wait()
+
+    assert "in Chinese" in model.prompts("diary")[0]
+    assert await diary(chat) == ["莉亚把戒指埋在了井边。"]

@@ -304,3 +304,16 @@ async def test_a_large_table_shows_its_newest_rows_within_its_share(chat, model)
     [section] = [s for s in result.receipt.sections if s.name == "table"]
     assert section.tokens < 0.04 * result.receipt.budget
     assert "thing 89 " in tail(model) and "thing 0 " not in tail(model)
+
+
+async def test_a_hidden_message_does_not_reach_the_repair_call(chat, model):
+    old = await play(chat, model, "Key?", gains("zqkey"))
+    await play(chat, model, "Lamp?", gains("lamp"))
+    await chat.wait()
+    model.always("table_repair", NO_EDITS)
+
+    await chat.edit(old.message.id, hidden=True)
+    await chat.wait()
+
+    assert await things(chat) == ["lamp"]
+    assert "zqkey" not in "".join(model.prompts("table_repair"))

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
-from greenroom.director.text import clip, one_line, terms
+from greenroom.director.text import one_line, terms
 from greenroom.director.view import View
 from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.fitting import clip
 from greenroom.transcript.corrections import Item
 
 _PINNED, _CORRECTED, _OWED, _HIDDEN, _SHARED_TERM = 100, 8, 4, 2, 1.5
 _MOST_SHARED_TERMS = 4
+_ITEMS_REMEMBERED = 4_096
 _KINDS = {"fact": "", "secret": "Secret: ", "lie": "A lie: ", "guess": "Only a guess: "}
 
 
@@ -44,7 +47,9 @@ def brief(
     lines, shown, left_out = [scene] if scene else [], [], []
     tokens -= count(scene)
     names = handles(view) if with_handles else {}
-    for _, id_, text in sorted(_scored(view, terms(about)), reverse=True):
+    has_items = view.facts or view.relationships or view.commitments
+    wanted = terms(about) if has_items else set()
+    for _, id_, text in sorted(_scored(view, wanted), reverse=True):
         line = one_line(f"- [{names[id_]}] {text}" if names else f"- {text}")
         if (size := count(line) + 1) <= tokens:
             tokens -= size
@@ -72,7 +77,7 @@ def _scored(view: View, wanted: set[str]) -> Iterator[tuple[float, str, str]]:
             knowers = item.get("known_by") or ()
             known = {name.casefold() for name in knowers}
             unaware = [name for name in present if known and name.casefold() not in known]
-            shared = min(len(terms(item["text"]) & wanted), _MOST_SHARED_TERMS)
+            shared = min(len(_terms_of_item(item["text"]) & wanted), _MOST_SHARED_TERMS)
             score = (
                 base
                 + number / len(items)
@@ -86,6 +91,12 @@ def _scored(view: View, wanted: set[str]) -> Iterator[tuple[float, str, str]]:
                 others = f"; not to {', '.join(unaware)}" if unaware else ""
                 text += f" (known only to {', '.join(knowers)}{others})"
             yield score, item["id"], text
+
+
+@lru_cache(maxsize=_ITEMS_REMEMBERED)
+def _terms_of_item(text: str) -> frozenset[str]:
+    """Every turn ranks the same items again."""
+    return frozenset(terms(text))
 
 
 def _commitment(item: Item) -> str:

@@ -22,20 +22,11 @@ from greenroom.director.state import (
     State,
     validate,
 )
-from greenroom.director.text import (
-    Passage,
-    clip,
-    fit,
-    letters,
-    likeness,
-    lines,
-    one_line,
-    terms,
-    words,
-)
+from greenroom.director.text import Passage, letters, likeness, lines, one_line, terms, words
 from greenroom.director.view import View
 from greenroom.models.tasks import Helper, Task, prompt_file
 from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.fitting import clip, fit
 
 T = TypeVar("T")
 Few = Annotated[list[T], Field(max_length=20)]

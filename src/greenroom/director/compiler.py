@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from greenroom.director.text import clip, fit, shares
 from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.fitting import clip, fair_shares, fit
 
 RECENT_MESSAGES = 9
 
@@ -55,7 +55,7 @@ def compile_context(context: Context, tokens: int = 3_500) -> str:
     others = [context.card, context.persona, context.summary, context.state, context.current_input]
     room = tokens - sum(estimate_tokens(heading) + 1 for heading in _HEADINGS) - len(recent)
     sizes = [sum(map(estimate_tokens, texts)) for texts in (others, recent)]
-    for_others, for_recent = shares(sizes, room)
+    for_others, for_recent = fair_shares(sizes, room)
     *before, current = fit(others, for_others)
     bodies = [*before, "\n".join(filter(None, fit(recent, for_recent))), current]
     parts = (f"{title}\n{body}" for title, body in zip(_HEADINGS, bodies, strict=True) if body)

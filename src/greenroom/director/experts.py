@@ -4,11 +4,11 @@ import tomllib
 from dataclasses import dataclass
 
 from greenroom.director.compiler import Context, compile_context
-from greenroom.director.text import clip
 from greenroom.errors import InvalidInput
 from greenroom.models.model import Model
 from greenroom.models.response import Call, Usage
 from greenroom.models.tasks import Helper, TextTask, prompt_file
+from greenroom.prompt.fitting import clip
 
 _REQUEST_TOKENS = 100
 

@@ -8,8 +8,9 @@ from greenroom.director.chore import Directing
 from greenroom.director.run import SummaryReader
 from greenroom.director.settings import DirectorSettings
 from greenroom.director.stored import Reading
-from greenroom.director.text import fit, one_line
+from greenroom.director.text import one_line
 from greenroom.director.view import FIELDS, View
+from greenroom.prompt.fitting import fit
 from greenroom.prompt.sections import Section, Slot
 from greenroom.slots.module import Collection, Module
 from greenroom.slots.play import Play
@@ -75,13 +76,15 @@ class Director(Module):
     async def state(self, play: Play) -> dict[str, Any]:
         reading = await stored.read(play, self._settings.steering_turns)
         view, run = reading.shown, None if reading.stale else reading.stored.run
+        # Experts read the card, and their advice may recite it.
+        private = {"consultations"} if play.borrowed else None
         return {
             **{name: view.items(name) for name in FIELDS},
             "scene": view.scene,
             "through": reading.record.anchor if reading.record else None,
             "withheld": reading.stale,
             "damaged": bool(reading.damaged),
-            "last_run": run and run.model_dump(mode="json"),
+            "last_run": run and run.model_dump(mode="json", exclude=private),
         }
 
 

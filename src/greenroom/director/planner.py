@@ -14,10 +14,10 @@ from greenroom.director.experts import EXPERTS, advise, total_usage
 from greenroom.director.material import Material
 from greenroom.director.settings import DirectorSettings
 from greenroom.director.state import Value
-from greenroom.director.text import clip, fit
 from greenroom.director.view import View
 from greenroom.errors import BadModelOutput, ModelError
 from greenroom.models.tasks import Task, prompt_file
+from greenroom.prompt.fitting import clip, fit
 
 UPDATE_TOOL = "update_director_state"
 

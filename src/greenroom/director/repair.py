@@ -30,6 +30,8 @@ class Damage:
     added: list[Passage]
     """The sentences that differ, and of those only."""
     needs_model: bool
+    beyond_doubt: State
+    """Also without the notes that share a word with the old text, and not with their own quote."""
 
 
 def assess(
@@ -53,7 +55,17 @@ def assess(
         removed=[edit.removed for id_, edit in edits.items() if edit.removed and id_ not in hidden],
         added=[edit.added for edit in edits.values() if edit.added.text],
         needs_model=sound != state or not all(edit.is_harmless(noted) for edit in edits.values()),
+        beyond_doubt=_beyond_doubt(sound, set().union(*(e.gone_terms for e in edits.values()))),
     )
+
+
+def _beyond_doubt(state: State, gone: set[str]) -> State:
+    def holds(entry: Entry) -> bool:
+        own = terms(entry.evidence.quote) if entry.evidence else set()
+        return gone.isdisjoint(terms(_said(entry)) - own)
+
+    lists = {name: tuple(filter(holds, getattr(state, name))) for name in MOST_ITEMS}
+    return state.model_copy(update=lists)
 
 
 class _Edit:
@@ -65,14 +77,14 @@ class _Edit:
         self.added = replace(after, text=_only_in(after, before))
         self._spelt = letters(after.text)
         self._gone = words(before.text) - words(after.text)
-        self._gone_terms = terms(before.text) - terms(after.text)
+        self.gone_terms = terms(before.text) - terms(after.text)
 
     def undermines(self, evidence: Evidence, text: str) -> bool:
         if evidence.message == SUMMARY:
             unknown = self._change.old is None and self._change.new is None
-            return unknown or bool(self._gone_terms & terms(f"{text} {evidence.quote}"))
+            return unknown or bool(self.gone_terms & terms(f"{text} {evidence.quote}"))
         return evidence.message == self._change.message and (
-            letters(evidence.quote) not in self._spelt or bool(self._gone_terms & terms(text))
+            letters(evidence.quote) not in self._spelt or bool(self.gone_terms & terms(text))
         )
 
     def is_harmless(self, noted: set[str]) -> bool:

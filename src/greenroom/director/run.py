@@ -18,7 +18,7 @@ from greenroom.director.stores import commit
 from greenroom.director.text import Passage
 from greenroom.director.view import View
 from greenroom.director.waking import Wake, count_turns, passage
-from greenroom.errors import Conflict
+from greenroom.errors import BadModelOutput, Conflict
 from greenroom.models.sizes import is_small
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.sections import Slot, Template
@@ -31,6 +31,10 @@ SummaryReader = Callable[[Play], Awaitable[str]]
 
 _MOST_QUESTIONS: dict[Reason, int] = {"seed": 4, "summary": 2, "repair": 3}
 _LEAST_TOKENS = 300
+_REPAIRED_BY_CODE = (
+    "The helper could not mend the state after an edit, so every note that may have rested on the "
+    "old text was taken out."
+)
 
 
 class DirectorRun:
@@ -46,6 +50,7 @@ class DirectorRun:
         self._helper = Allowance(play.helper, settings, answers)
         self._notes: list[str] = []
         self._method = "none"
+        self._is_retry = stored.KIND in play.chat.failures
 
     async def advance(self, wake: Wake) -> None:
         """Reads on from the last record, as far as one call's budget goes."""
@@ -89,7 +94,14 @@ class DirectorRun:
             material = await self._material(anchor, damage.added)
             material = replace(material, removed=damage.removed, repairing=True)
             view = self._reading.view.of(state)
-            state = await self._update("repair", material, view, lost=damage.lost)
+            try:
+                state = await self._update("repair", material, view, lost=damage.lost)
+            except BadModelOutput:
+                # Or one passage that the helper cannot mend would withhold the state for good.
+                if not self._is_retry:
+                    raise
+                state = damage.beyond_doubt.model_copy(update={"direction": ""})
+                self._helper.faults.append(_REPAIRED_BY_CODE)
         values = {"state": state, "run": self._run("repair", ())}
         await self._commit(anchor, self._reading.stored.model_copy(update=values), state)
         await self._spare_the_one_before(anchor, damage.state, state)
@@ -113,6 +125,10 @@ class DirectorRun:
         settings = self._settings
         heeded = await self._choose_method() == "changes" or settings.plan_with_questions
         if not (heeded and settings.experts and settings.max_experts):
+            return []
+        if self._is_retry:
+            # A planner that always fails must not keep the state from ever being updated.
+            self._helper.faults.append("The run before had failed, so this one asked no expert.")
             return []
         return await Planner(self._helper, settings, material, view).run()
 
@@ -168,6 +184,8 @@ class DirectorRun:
     def _setting(self) -> list[Passage]:
         """The card's opening situation is evidence once, and only for a chat that is young."""
         play = self._play
+        if play.borrowed:  # Its player reads the state, and may not read the card.
+            return []
         if self._reading.record or (play.tip and play.tip.position > 2 * RECENT_MESSAGES):
             return []
         setting = Template("card", Slot.CHARACTER, (play.card.scenario,))

@@ -1,13 +1,12 @@
 """The little that the director needs to know about prose: sentences, speech and terms."""
 
-import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import regex
 
 from greenroom.director.state import MAX_TEXT, Evidence
-from greenroom.models.tokens import estimate_tokens
 
 _SPAN = regex.compile(
     r'"(?P<said>[^"\n]*+)"?|“(?P<said>[^“”\n]*+)”?|「(?P<said>[^「」\n]*+)」?'
@@ -17,6 +16,7 @@ _SENTENCE_END = regex.compile(
     r"(?<=[.!?…])(?<!\b(?:Mr|Mrs|Ms|Dr|St|Lt|Sgt|Capt|Prof)\.)\s+|(?<=[。！？])|\n"
 )
 _TERM = regex.compile(r"(?V1)(?P<han>[\p{Han}\p{Hiragana}\p{Katakana}]+)|[\w--\p{Han}]+")
+_ASCII_WORD = re.compile(r"\w+")
 _NOT_A_LETTER = regex.compile(r"[\W_]+")
 _COMMON = frozenset(
     regex.split(
@@ -81,6 +81,8 @@ def letters(text: str) -> str:
 
 def words(text: str) -> set[str]:
     """Every word. Chinese has no spaces, so there each pair of characters counts as one."""
+    if text.isascii():
+        return set(_ASCII_WORD.findall(text.lower()))
     found = set()
     for match in _TERM.finditer(text.casefold()):
         word = match[0]
@@ -102,28 +104,3 @@ def likeness(one: str, other: str) -> float:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
-
-
-def clip(text: str, tokens: int) -> str:
-    """Cuts the middle out, since a message's point is most often at one of its ends."""
-    keep = len(text)
-    clipped = text
-    while keep and (size := estimate_tokens(clipped)) > tokens:
-        keep = max(min(keep * tokens // size, keep - 2), 0)
-        clipped = f"{text[: keep // 2]} … {text[len(text) - keep // 2 :]}" if keep else ""
-    return clipped
-
-
-def shares(sizes: Sequence[int], total: int) -> list[int]:
-    """Divides `total` evenly, and passes on what a small part does not need."""
-    given = [0] * len(sizes)
-    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
-        given[index] = min(sizes[index], math.floor(max(total, 0) / (len(sizes) - done)))
-        total -= given[index]
-    return given
-
-
-def fit(texts: Sequence[str], tokens: int) -> list[str]:
-    """All of the texts within `tokens` together. The longest give way first."""
-    allowed = shares([estimate_tokens(text) for text in texts], tokens)
-    return [clip(text, share) for text, share in zip(texts, allowed, strict=True)]

@@ -15,8 +15,8 @@ from greenroom.memory.settings import MemorySettings
 from greenroom.memory.table import reading, showing
 from greenroom.memory.table.keeping import TableKeeper, TableRows
 from greenroom.memory.table.rows import Table
-from greenroom.memory.words import shorten
 from greenroom.prompt.budget import FRAME_TOKENS
+from greenroom.prompt.fitting import clip
 from greenroom.prompt.sections import Section, Slot, Template
 from greenroom.slots.module import Chore, Collection
 from greenroom.slots.play import Play
@@ -211,7 +211,7 @@ def _refusals(table: Table, turn: Turn) -> list[str]:
 
 
 def _pinned_line(item: Item, turn: Turn) -> Line:
-    text = shorten(item["text"], _PINNED_TOKENS)
+    text = clip(item["text"], _PINNED_TOKENS)
     if item.get("own"):
         return Line(0, turn.play.tip.position if turn.play.tip else 0, f"- {text}")
     return line_of(item, text)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.fitting import fit
 from greenroom.search.terms import PAIR, terms_of
 from greenroom.transcript.messages import Message
 
@@ -29,22 +29,7 @@ def reading_room(wanted: int, window: int | None) -> int:
     return min(wanted, int(window * _WINDOW_SHARE)) if window else wanted
 
 
-def shorten(text: str, tokens: int) -> str:
-    """Keeps both ends."""
-    size = estimate_tokens(text)
-    if size <= tokens:
-        return text
-    keep = max(len(text) * tokens // size // 2 - 2, 1)
-    return f"{text[:keep]} … {text[-keep:]}"
-
-
 def script(messages: Sequence[Message], tokens: int) -> list[str]:
     """A line for each message. Where they do not fit, the longest give way."""
     lines = [f"{message.name}: {' '.join(message.text.split())}" for message in messages]
-    most = tokens
-    for done, size in enumerate(sorted(map(estimate_tokens, lines))):
-        most = tokens // (len(lines) - done)
-        if size > most:
-            break
-        tokens -= size
-    return [shorten(line, most) for line in lines]
+    return fit(lines, tokens)

@@ -54,7 +54,9 @@ async def take_notes(play: Play, plan: Plan, *, quoting: bool) -> list[str]:
 
     def entry(answer: Notes) -> list[str]:
         notes = answer.sentences()[:_MOST_NOTES]
-        return _within_an_entry(quotes(notes, plan.covers) if quoting else borne_out(notes, lines))
+        own = [] if quoting else _within_an_entry(borne_out(notes, lines))
+        # Notes that cannot be believed may still point at what mattered.
+        return own or _within_an_entry(quotes(notes, plan.covers))
 
     def check(answer: Notes) -> None:
         if answer.sentences() and not entry(answer):

@@ -10,9 +10,9 @@ from greenroom.memory.caches import MemoryCaches
 from greenroom.memory.remote.calling import MemoryServiceError
 from greenroom.memory.remote.courier import Courier, Describe
 from greenroom.memory.settings import Hook, MemorySettings
-from greenroom.memory.words import shorten
 from greenroom.models.answer import storable
 from greenroom.prompt.budget import FRAME_TOKENS
+from greenroom.prompt.fitting import clip
 from greenroom.prompt.sections import Section, Slot
 from greenroom.slots.play import Play
 from greenroom.slots.turn import Turn
@@ -68,7 +68,7 @@ class RemoteMemory(Memory):
             await courier.retract(turn.play, max(deadline - clock(), 0), past_tip=True)
         text = storable(await self._ask(turn, max(deadline - clock(), 0))).strip()
         room = int((allowance - FRAME_TOKENS) / turn.budget.scale) - len(_HEADING)
-        shown = shorten(text, room)
+        shown = clip(text, room)
         if shown != text:
             turn.warnings.append(
                 "The recalled memory was cut to fit. Raise memory's `share` and `most_tokens`."

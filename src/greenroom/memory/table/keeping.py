@@ -19,9 +19,10 @@ from greenroom.memory.table.rows import (
 )
 from greenroom.memory.table.showing import layout, render, within
 from greenroom.memory.table.syntax import Call
-from greenroom.memory.words import is_supported, reading_room, script, shorten, words
+from greenroom.memory.words import is_supported, reading_room, script, words
 from greenroom.models.tasks import Task, prompt_file
 from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.fitting import clip
 from greenroom.slots.module import Collection, Job, Quote
 from greenroom.slots.play import Play
 from greenroom.store.path import KeptPath
@@ -136,7 +137,11 @@ class TableKeeper:
         changes = standing.changes
         table = withdraw(standing.table, changes)
         room = reading_room(_REPAIR_TOKENS, await play.helper.window()) // (3 * len(changes)) + 1
-        texts = [(shorten(c.old or "", room), shorten(c.new or "", room)) for c in changes]
+        # A hidden message still has its place, and reaches no model even as old text.
+        told = await play.read(
+            lambda path: [c for c in changes if c.new or not path.count(c.position, c.position)]
+        )
+        texts = [(clip(c.old or "", room), clip(c.new or "", room)) for c in told]
         removed = set().union(*(words(c.old or "") - words(c.new or "") for c in changes))
         added = "\n".join(change.new or "" for change in changes)
         asking = self._ask(
