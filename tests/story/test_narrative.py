@@ -248,3 +248,27 @@ async def test_the_veto_reads_the_task_and_its_failure_quotes_no_secret(model):
     assert result.narrative == needed
     assert "could not be checked" in result.diagnostics[0]
     assert "zztruth" not in result.diagnostics[0]
+
+
+@pytest.mark.parametrize(
+    ("outcome", "reply", "completed"),
+    [
+        ("The guard falls.", 'He sways. "One more and the guard falls, I\'ll bet."', False),
+        ("The guard falls.", "He sways. It is not true that the guard falls.", False),
+        ("The guard falls.", '"I won\'t budge." Then the guard falls.', True),
+        ("Ada warns that the guard falls.", 'Ada frowns. "If you push, the guard falls."', True),
+    ],
+)
+async def test_a_small_model_that_believes_any_echo_completes_only_what_is_plainly_told(
+    outcome, reply, completed
+):
+    story = gate(objectives={"fall": {"task": "Trip.", "outcome": outcome}})
+    small = ScriptedModel(name="tiny-1b")
+    small.always(
+        "story_confirm",
+        lambda request: "Yes" if "falls" in request.messages[0].text.splitlines()[0] else "No",
+    )
+
+    result = await settle_event(story, dealt(story, 1), 1, Evidence({"m": reply}), helper_of(small))
+
+    assert bool(result.completed) == completed

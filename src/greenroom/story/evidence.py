@@ -5,9 +5,11 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from greenroom.models.sizes import is_small
 from greenroom.models.tasks import Helper, Question, prompt_file
 from greenroom.models.tokens import estimate_tokens
 from greenroom.story.content import Part
+from greenroom.story.hedges import asserted, is_speech, looks_ahead, seems_unreal
 
 CONFIRM = Question(name="story_confirm", prompt=prompt_file(__package__, "confirm.md"))
 SURE = 0.72
@@ -26,14 +28,6 @@ _SENTENCE = re.compile(r"[^\W_][^.!?。！？\n]*")
 _STEM = re.compile(r"(?=([\u3040-\u9fff]{2}|\b[^\W_\u3040-\u9fff]{3,4}))")
 _EMPTY_WORDS = frozenset(["the", "and", "that", "his", "her", "she", "for", "with", "has", "from"])
 _SENTENCE_END = re.compile(r"[.!?。！？\n]")
-_NOT_YET = re.compile(
-    r"(?i)\b(will|shall|would|might|if|(going|about|ready|means?|plans?) to)\b"
-    r"|\b(tomorrow|tonight|later)\b|['’]ll\b|将要|打算|准备|明天|如果|要是"
-)
-_UNREAL = re.compile(
-    r"(?i)\b(dream|daydream|nightmare|imagin|pictur(es|ed|ing)\b|vision|trance|wak(e|es|ing)\b|woke)"
-    r"|梦|想象|幻觉"
-)
 _ARTICLE = re.compile("^(The|An?) ")
 
 
@@ -110,13 +104,21 @@ async def confirmed(
     text = texts[quote.message]
     before = text[max(quote.start - _CONTEXT_CHARACTERS, 0) : quote.start]
     quoted, after = text[quote.start : quote.end], text[quote.end :][:_CONTEXT_CHARACTERS]
-    passage = before + quoted + after
+    passage = plain(before + quoted + after)
     sentence = _SENTENCE_END.split(before)[-1] + quoted + _SENTENCE_END.split(after)[0]
-    hedged = _NOT_YET.search(sentence) or _UNREAL.search(passage)
     clause = _ARTICLE.sub(lambda article: article[0].lower(), statement.rstrip(".。"))
-    values = {"passage": plain(passage), "statement": clause, "player": player}
-    yes = await helper.yes_probability(CONFIRM, **values)
-    return yes >= (SURE_DESPITE_A_HEDGE if hedged else SURE)
+
+    async def says(words: str, least: float) -> bool:
+        values = {"passage": words, "statement": clause, "player": player}
+        return await helper.yes_probability(CONFIRM, **values) >= least
+
+    # A small model says yes to any echo of the statement, so the plain telling must bear it too.
+    twice = is_small(helper.model.name) and not is_speech(statement)
+    told = asserted(passage) if twice else passage
+    hedged = seems_unreal(passage, statement) or (not twice and looks_ahead(sentence))
+    if not told or not await says(passage, SURE_DESPITE_A_HEDGE if hedged else SURE):
+        return False
+    return letters(told) == letters(passage) or await says(told, SURE)
 
 
 def clipped(text: str, most: int) -> str:

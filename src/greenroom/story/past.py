@@ -89,7 +89,9 @@ def read_past(
     changes = record.changes if record else ()
 
     lead_in = next((m for m in reversed(messages) if m.role == "assistant"), None)
-    key = _keys((record and record.id, changes), filter(None, [own, *exchanges]), lead_in)
+    # Not their old text, which a purge takes away.
+    now = [(change.message, change.new) for change in changes]
+    key = _keys((record and record.id, now), filter(None, [own, *exchanges]), lead_in)
 
     unsaved = 0
     for number, exchange in reversed(list(enumerate(exchanges))):
