@@ -87,7 +87,7 @@ async def read(play: Play, steering_turns: int) -> Reading:
                 damaged.append(record)
                 more = len(damaged) < _MOST_DAMAGED_RECORDS_PASSED
                 record = path.latest(KIND, record.last - 1) if more else None
-        corrections = {name: path.corrections(name) for name in FIELDS}
+        corrections = path.corrections_in(FIELDS)
         old = _old_steering(path, play, steering_turns) if corrections["steering"] else frozenset()
         return Reading(record, tuple(damaged), stored, View(stored.state, corrections, old))
 

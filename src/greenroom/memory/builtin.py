@@ -121,8 +121,11 @@ class BuiltinMemory(Memory):
 
     def _read(self, path: KeptPath, turn: Turn) -> _Known:
         known = _Known()
+        touched = path.corrections_in((reading.COLLECTION, entries.COLLECTION, pins.COLLECTION))
         if "table" in self.settings.sources:
-            table = reading.read_table(path, turn.play, self.settings.table)
+            table = reading.read_table(
+                path, turn.play, self.settings.table, corrections=touched[reading.COLLECTION]
+            )
             known.table = table
             known.warnings += [reading.DAMAGED] if table.damaged else []
             known.warnings += _refusals(table.table, turn)
@@ -131,11 +134,11 @@ class BuiltinMemory(Memory):
         ):
             if not all(map(entries.entry_in, records)):
                 known.warnings.append(entries.DAMAGED)
-            corrections = path.corrections(entries.COLLECTION)
+            corrections = touched[entries.COLLECTION]
             known.diary = entries.as_items(records, corrections)
             pinned = [id_ for id_, correction in corrections.items() if correction.pinned]
             known.pinned += entries.by_ids(path, pinned, corrections)
-        corrections = path.corrections(pins.COLLECTION)
+        corrections = touched[pins.COLLECTION]
         wanted = [id_ for id_, c in corrections.items() if (c.pinned or c.added) and not c.deleted]
         known.pinned += pins.memories(path, corrections, wanted)
         return known

@@ -1,5 +1,6 @@
 """Storing the player's corrections. One that adds an item hangs on a message; the rest do not."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -13,10 +14,10 @@ from greenroom.transcript.messages import Message
 
 _STORED = TypeAdapter(Correction)
 _VISIBLE = (
-    sa.select(sa.cast(corrections.c.data, sa.Text))
+    sa.select(corrections.c.collection, sa.cast(corrections.c.data, sa.Text))
     .where(
         corrections.c.chat_id == sa.bindparam("chat"),
-        corrections.c.collection == sa.bindparam("name"),
+        corrections.c.collection.in_(sa.bindparam("names", expanding=True)),
         corrections.c.anchor_id.is_(None)
         | sa.exists().where(
             kept.c.chat_id == corrections.c.chat_id,
@@ -30,11 +31,17 @@ _VISIBLE = (
 
 
 def visible(db: sa.Connection, chat_id: str, collection: str, last: int) -> dict[str, Correction]:
-    found = {}
-    for stored in db.scalars(_VISIBLE, {"chat": chat_id, "name": collection, "last": last}):
+    return visible_in(db, chat_id, [collection], last)[collection]
+
+
+def visible_in(
+    db: sa.Connection, chat_id: str, collections: Iterable[str], last: int
+) -> dict[str, dict[str, Correction]]:
+    found: dict[str, dict[str, Correction]] = {name: {} for name in collections}
+    for name, stored in db.execute(_VISIBLE, {"chat": chat_id, "names": list(found), "last": last}):
         with suppress(ValidationError):  # A damaged one must not hide the rest. Doctor reports it.
             correction = _STORED.validate_json(stored)
-            found[correction.item] = correction
+            found[name][correction.item] = correction
     return found
 
 

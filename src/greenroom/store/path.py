@@ -92,6 +92,10 @@ class KeptPath:
         """By item id, for `overlay`."""
         return corrections.visible(self.db, self._chat, collection, self._end)
 
+    def corrections_in(self, collections: Collection[str]) -> dict[str, dict[str, Correction]]:
+        """By collection, in one query."""
+        return corrections.visible_in(self.db, self._chat, collections, self._end)
+
     def edited_since(self, edits: int) -> list[int]:
         """The positions edited or deleted since the chat had that many edits, for a cache."""
         return changes.positions_since(self.db, self._chat, edits)

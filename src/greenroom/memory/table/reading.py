@@ -78,10 +78,17 @@ class Standing:
 
 
 def read_table(
-    path: KeptPath, play: Play, settings: TableSettings, *, paged: bool = False
+    path: KeptPath,
+    play: Play,
+    settings: TableSettings,
+    *,
+    paged: bool = False,
+    corrections: dict[str, Correction] | None = None,
 ) -> Standing:
     """Applies the newest replies after the record or, if `paged`, the next page of them."""
-    standing = Standing(Table(rows=()), path.corrections(COLLECTION))
+    if corrections is None:
+        corrections = path.corrections(COLLECTION)
+    standing = Standing(Table(rows=()), corrections)
     record = path.latest(KIND)
     while record:
         try:
