@@ -66,6 +66,7 @@ async def test_a_label_must_be_likely_enough(chat, model, share, kept):
         "I do not enter the crypt.",
         "I try to steal the key.",
         "I give her a long look.",
+        "I dreamt that you gave me the key.",
         "“我不能保证一定回来。”",
         "我没有走进书房。",
     ],
@@ -167,3 +168,13 @@ async def test_prose_with_a_word_in_stars_is_not_taken_for_speech(chat, model):
 
     assert await noted(chat, "commitments") == ['Sam: "I will feed it for you."']
     assert not any("basket" in prompt for prompt in model.prompts(QUESTION))
+
+
+async def test_past_tense_prose_is_read_like_the_present(chat, model):
+    await turn(
+        chat, model, "They crept into the cellar. Bram strode in.", "She slid it over to him."
+    )
+
+    state = await notes(chat)
+    assert (state["scene"]["place"], state["scene"]["present"][-1]) == ("the cellar", "Bram")
+    assert await noted(chat, "facts") == ["Lia: She slid it over to him."]
