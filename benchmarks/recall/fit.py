@@ -20,6 +20,8 @@ from greenroom.search import Embedder
 from greenroom.search.passages import passages
 
 _SHRINKAGE = 3.0
+_SHRINKAGE_BY_SPREAD = 0.08
+"""For the messages' ranker, chosen by cross-validation. Its many signals say much the same."""
 _NEWTON_STEPS = 20
 _LONGEST_STEP = 2.0
 
@@ -60,12 +62,17 @@ def passage_choices(prepared: Prepared) -> Iterator[Choice]:
             yield Choice(list(found.signals), signals.astype(np.float32), rows)
 
 
-def fit(choices: list[Choice]) -> dict[str, float]:
+def fit(choices: list[Choice], *, by_spread: bool = False) -> dict[str, float]:
     """Maximises the softmax probability of the right rows."""
     names = max((choice.names for choice in choices), key=len)
     weights = np.zeros(len(names))
+    shrinkage = np.full(len(names), _SHRINKAGE)
+    if by_spread:
+        whole = [choice for choice in choices if choice.names == names]
+        spread = np.vstack([choice.signals for choice in whole]).var(axis=0) + 1e-4
+        shrinkage = _SHRINKAGE_BY_SPREAD * sum(choice.weight for choice in whole) * spread
     for _ in range(_NEWTON_STEPS):
-        gradient, curvature = _SHRINKAGE * weights, _SHRINKAGE * np.eye(len(names))
+        gradient, curvature = shrinkage * weights, np.diag(shrinkage)
         for choice in (choice for choice in choices if choice.names == names):
             scores = choice.signals @ weights.astype(choice.signals.dtype)
             chances = _softmax(scores)
@@ -82,7 +89,8 @@ def cross_validate(sets: list[Prepared], choices: list[list[Choice]]) -> float:
     recalls = []
     for left_out in sets:
         others = zip(sets * (len(choices) // len(sets)), choices, strict=True)
-        weights = fit([one for each, own in others if each is not left_out for one in own])
+        rest = [one for each, own in others if each is not left_out for one in own]
+        weights = fit(rest, by_spread=True)
         for probe, query, vectors in left_out.searches:
             found = left_out.index.candidates(query, vectors)
             scores = sum(weights[name] * signal for name, signal in found.signals.items())
@@ -112,7 +120,7 @@ async def main() -> None:
         dated = [await prepare(case, embedder) for case in locomo("tune")]
         undated = [await prepare(case, embedder, times=False) for case in locomo("tune")]
         choices = [list(message_choices(each)) for each in dated + undated]
-        fitted[f"messages, {mode}"] = fit([one for own in choices for one in own])
+        fitted[f"messages, {mode}"] = fit([c for own in choices for c in own], by_spread=True)
         print(f"{mode}: LoCoMo, cross-validated {cross_validate(dated, choices):.1f}", flush=True)
         cases = allusion_cases(["en"] if embedder else ["en", "zh"])
         sets = [await prepare(case, embedder) for case in cases]
