@@ -59,7 +59,7 @@ MUTATIONS = {
         "engine/reply.py", "keep = chat.revision == self._revision", "keep = True"
     ),
     "a-reply-overwrites-an-edit": Mutation(
-        "engine/reply.py", " or _wording(current.text) not in self._wordings", ""
+        "engine/reply.py", " or _wording(current.text) not in ours", ""
     ),
     "a-repeated-request-plays-again": Mutation(
         "engine/opening.py", 'if earlier.status == "done":', "if False:"

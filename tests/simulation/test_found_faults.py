@@ -155,6 +155,19 @@ async def test_an_old_edit_does_not_undo_a_turn_whose_reply_was_stopped(room, li
     assert (await chat.state())["story"]["turn"] == 4
 
 
+async def test_purging_a_deleted_message_does_not_make_the_story_settle_again(room, lia, model):
+    quiet_helpers(model)
+    chat = await room.start_chat(lia, scenario="story")
+    await play(chat, model, "One.", "A.", "Two.", "B.", "Three.", "C.")
+    await chat.delete_message((await chat.messages())[1].id)
+    await chat.wait()
+    made = len(model.requests)
+
+    await chat.wait()
+
+    assert len(model.requests) == made
+
+
 async def test_a_job_is_planned_again_if_its_text_is_hidden_while_it_is_planned(room, lia, model):
     planned, hidden, read = asyncio.Event(), asyncio.Event(), []
 

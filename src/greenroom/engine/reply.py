@@ -114,10 +114,9 @@ class StoredReply:
         if saved is None and self._before is None:
             self._wordings.add(_wording(text))
             return self._insert(db, chat, text, status, reasoning, raw) if text else None
-        if self._before is not None:
-            self._wordings.add(_wording(self._before.text))
+        ours = {_wording(self._before.text)} if self._before and not saved else self._wordings
         current = messages.find(db, chat.id, self._before.id if self._before else saved)
-        if current is None or _wording(current.text) not in self._wordings:
+        if current is None or _wording(current.text) not in ours:
             return None
         if self._before is None and not text:
             tree.delete(db, chat, current)
