@@ -115,6 +115,24 @@ async def test_a_continue_is_seen_among_other_instructions(http, room, replies, 
     await tavern.assert_in_step(room)
 
 
+@pytest.mark.parametrize("greeting", [GREETING, None])
+@pytest.mark.parametrize("dialect", [Tavern, Janitor])
+async def test_chats_with_the_same_opening_and_the_same_replies_never_mix(
+    http, room, model, dialect, greeting
+):
+    model.always("act", "Okay.")
+    taverns = {word: dialect(http, greeting=greeting) for word in ("xylem", "quartz")}
+    for tavern in taverns.values():
+        await tavern.say("Hello.")
+
+    for turn in range(6):
+        for word, tavern in taverns.items():
+            await tavern.say(f"On turn {turn}, my word is {word}.")
+
+            await tavern.assert_in_step(room)
+            assert [each for each in taverns if each in model.prompts("act")[-1]] == [word]
+
+
 async def test_janitors_names_are_learnt(http, room, replies):
     await Janitor(http).say(SAID[0])
 

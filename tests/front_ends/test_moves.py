@@ -41,6 +41,16 @@ async def test_what_the_front_end_truncated_is_restored(tavern, room, model):
     assert SAID[0] in model.prompts("act")[-1]
 
 
+async def test_a_cut_that_spares_the_greeting_is_restored_too(tavern, room, model):
+    await tavern.say(*SAID[:6])
+    del tavern.lines[1:9]
+
+    await tavern.say(SAID[6])
+
+    assert all(text in model.prompts("act")[-1] for text in SAID[:7])
+    assert len(await room.chats()) == 1
+
+
 async def test_a_swipe_is_a_sibling_and_an_old_one_can_be_chosen_again(tavern, room, model):
     first = await tavern.say(*SAID[:2])
     first_id = (await ids(room))[-1]

@@ -47,11 +47,14 @@ class Alignment:
     strange: int = 0
     """Lines at the start that differ from what is stored in their place."""
     gaps: int = 0
+    cuts: int = 0
+    """Gaps that are taken for truncation. A reading that needs none is the safer one."""
 
     @property
     def points(self) -> int:
         fits = sum(_POINTS[pair.fit] for pair in self.pairs)
-        return fits + _POINTS_FOR_A_GAP * self.gaps - len(self.injected) - self.strange
+        doubts = len(self.injected) + self.strange + self.cuts
+        return fits + _POINTS_FOR_A_GAP * self.gaps - doubts
 
     @property
     def first_new(self) -> int:
@@ -81,6 +84,7 @@ def align(
             at_start = path[held_before].message.position == before < _MOST_PINNED
             if at_start and _is_truncation(sent, before, len(skipped) - (at - before - 1)):
                 _align_head(found, lines[before + 1 : at], skipped, (), before + 1)
+                found.cuts += 1
             elif not _align_gap(found, lines, range(before + 1, at), skipped):
                 break
         found.pairs.append(Pair(at, path[held].message, "same"))
@@ -123,7 +127,7 @@ def _matches(lines: Sequence[Line], path: Sequence[Held]) -> list[tuple[int, int
 def _is_truncation(sent: Sent, after: int, missing: int) -> bool:
     """Some front ends keep the first messages and cut what follows. That must not delete."""
     if sent.marked or missing <= 0:
-        return False
+        return after == 0 and missing > 2
     size = sum(map(len, sent.before)) + sum(len(line.text) for line in sent.history)
     return missing > 2 or size > _TOO_SHORT_TO_BE_CUT or (sent.keeps_greeting and after == 0)
 

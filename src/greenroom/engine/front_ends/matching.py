@@ -1,5 +1,6 @@
 """Finds where a front end's history lies in one stored chat. It reads no more than was sent."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -106,10 +107,14 @@ class StoredChat:
             for digest in held.digests
             for at in places.get(digest, [])[-2:]
         ]
+        starts.sort(key=lambda start: -start[0])
+        # Words that recur could use up every try, and miss the one branch that has the rest.
+        uses = Counter(at for at, _ in starts)
+        rare = next((at for at in uses if uses[at] == 1), None)
         tried: list[Alignment] = []
         seen: set[tuple[int, str]] = set()
-        for at, message in sorted(starts, key=lambda start: -start[0]):
-            if (at, message.id) not in seen and len(tried) < _MOST_ANCHORS:
+        for at, message in starts:
+            if (at, message.id) not in seen and (len(tried) < _MOST_ANCHORS or at == rare):
                 tried.append(found := self._through(lines, at, message))
                 seen.add((at, message.id))
                 if not (found.gaps or found.injected):
