@@ -272,3 +272,19 @@ async def test_a_small_model_that_believes_any_echo_completes_only_what_is_plain
     result = await settle_event(story, dealt(story, 1), 1, Evidence({"m": reply}), helper_of(small))
 
     assert bool(result.completed) == completed
+
+
+async def test_a_plan_loses_the_players_own_deeds_and_what_is_told_already(model):
+    needed = opening_narrative(STORY).model_copy(update={"need_plan": True})
+
+    async def kept(*outcomes):
+        beats = [Idea(task="Do it.", outcome=o, kind="setup", scope="side") for o in outcomes]
+        model.expect("story_plan", Plan(beats=beats))
+        made = (await plan_cycle(STORY, WORLD, needed, FALLS, helper_of(model))).narrative
+        return [beat.outcome for beat in made.planned.values()], made.need_plan
+
+    model.always("story_veto", "No")
+    fair = ["Sam is soaked.", "Sam's hat blows off.", "Samuel knocks."]
+    assert await kept(*fair) == (fair, False)
+    assert await kept("Sam agrees.", "The guard falls flat.", "It rains.") == (["It rains."], False)
+    assert await kept("You hand over the seal.") == ([], True)

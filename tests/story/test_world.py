@@ -18,6 +18,7 @@ from greenroom.story.steps import (
     prepare_turn,
     stage_of,
 )
+from greenroom.testing import ScriptedModel
 from tests.story.stage_kit import account, gate, helper_of, story_calls, walk
 
 STORY = gate()
@@ -338,3 +339,13 @@ async def test_a_locked_doors_label_does_not_stand_for_the_way_round_it():
     back = await walk(story, "go shed", "go yard")
     assert "I open the door." not in offered(back)
     assert "I go to the vault." in offered(back)
+
+
+async def test_a_small_model_is_not_asked_to_escort():
+    small = ScriptedModel(name="tiny-1b")
+    small.expect("story_intent", Reading(option="I abandon this story."))
+
+    outcome = (await prepare(small, "I sail away")).outcome
+
+    assert (story_calls(small), outcome.diagnostics) == (["story_intent"], ())
+    assert "reason to stay" in outcome.escort

@@ -1,5 +1,6 @@
 """Plan cycle and rebranch. Their words reach the Actor, so they read only the stage."""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -10,7 +11,7 @@ from greenroom.errors import BadModelOutput, GreenroomError
 from greenroom.models.tasks import Helper, Question, Task, prompt_file
 from greenroom.story.briefing import outline
 from greenroom.story.content import PLANNED, Kind, Scope, Story
-from greenroom.story.evidence import SURE, Evidence, clipped, plain
+from greenroom.story.evidence import SURE, Evidence, clipped, find_quote, plain
 from greenroom.story.narrative import (
     Narrative,
     Planned,
@@ -83,15 +84,19 @@ async def plan_cycle(
             PLAN,
             directions=directions(now, narrative),
             phase=narrative.phase,
+            cast=[story.cast[who].name for who in now.present()],
             **_setting(story, world, recent),
         )
-        await _veto(story, " ".join(f"{idea.task} {idea.outcome}" for idea in plan.beats), helper)
+        ideas = [idea for idea in plan.beats if _is_the_actors(idea, story.player_name, recent)]
+        if not ideas:
+            raise BadModelOutput("The helper's ideas were all told already, or the player's to do.")
+        await _veto(story, " ".join(f"{idea.task} {idea.outcome}" for idea in ideas), helper)
     except GreenroomError as error:
         return Replanned(narrative, (f"No new beats could be planned. {error}",))
     rewrites = filter(None, (standing_rewrite(now, narrative, s) for s in narrative.rewrites))
     read_from = min([recent.first, *(rewrite.read_from for rewrite in rewrites)])
     planned: dict[str, Planned] = {}
-    for number, idea in enumerate(plan.beats, 1):
+    for number, idea in enumerate(ideas, 1):
         setup = tuple(planned)[:1] if idea.kind == "reward" else ()
         planned[f"{PLANNED}{world.turn}-{number}"] = Planned(
             task=idea.task,
@@ -138,6 +143,12 @@ async def rebranch(
         [i for i, p in planned if p.scope == scope and i not in narrative.done]
     )
     return Replanned(after.model_copy(update={"rewrites": after.rewrites | {scope: rewrite}}))
+
+
+def _is_the_actors(idea: Idea, player: str, recent: Evidence) -> bool:
+    """Something new, which may befall the player but is not their deed."""
+    by_player = rf"(?i)({re.escape(player)}|you|the player)(?![a-z'’的被]| (is|are)\b)"
+    return not re.match(by_player, idea.outcome) and not find_quote(idea.outcome, recent.replies)
 
 
 def _setting(story: Story, world: World, recent: Evidence) -> dict[str, Any]:

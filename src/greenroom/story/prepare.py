@@ -88,7 +88,8 @@ async def prepare_turn(
     escort = "" if after.ending else _STOCK_ESCORTS.get(intent.verb, "")
     if escort:
         flags.append("escorted")
-    if escort and helper and text:
+    # Asked for advice, a small model tells the scene, and has the player leave or get hurt.
+    if escort and helper and text and not is_small(helper.model.name):
         try:
             async with asyncio.timeout(seconds):
                 escort = await _escort(story, stage, intent, text, helper)
