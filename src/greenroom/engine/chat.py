@@ -1,43 +1,25 @@
 """One chat, as its player uses it."""
 
-import asyncio
 import dataclasses
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
-from greenroom.engine import receipts
 from greenroom.engine.advice import advice, unused_books
-from greenroom.engine.catch_up import CatchUp
-from greenroom.engine.correcting import CollectionInfo, Derived
+from greenroom.engine.backstage import Backstage
 from greenroom.engine.exporting import ChatFormat, ExportedFile, export_chat
 from greenroom.engine.failures import reason_for
 from greenroom.engine.opening import Order
-from greenroom.engine.previews import preview_lore
-from greenroom.engine.receipts import Receipt
 from greenroom.engine.running import TurnRun
-from greenroom.engine.setup import ChatSetup
-from greenroom.engine.stage_door import StageDoor
 from greenroom.engine.validation import message_text
-from greenroom.errors import InvalidInput, NotFound
-from greenroom.memory.module import Hit, Memory
-from greenroom.slots.module import Quote
-from greenroom.slots.play import Play
+from greenroom.errors import InvalidInput
 from greenroom.slots.settings import ChatSettings
-from greenroom.slots.turn import Choice
-from greenroom.store import chats, forks, ledger, messages, tree, turns
+from greenroom.store import chats, forks, messages, tree, turns
 from greenroom.store.chats import ChatRow
-from greenroom.store.ledger import Spent
 from greenroom.store.messages import Details
-from greenroom.story.module import StoryMode
 from greenroom.transcript.messages import Message
-from greenroom.worldbook.report import LoreReport
-from greenroom.worldbook.scan import EntryId
-
-T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -86,30 +68,8 @@ class Branch:
     played_on: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Background:
-    running: list[str]
-    failures: dict[str, str]
-    """By chore: why its last try failed. It is tried again after the next turn, or by `wait`."""
-
-
-@dataclass(frozen=True, slots=True)
-class Backfill:
-    calls: int
-    tokens: int
-    """What catching up on the chat's whole past is expected to take."""
-    allowance: int
-    """The calls that may still be made without confirming."""
-    confirmed: bool
-
-
-class Chat:
+class Chat(Backstage):
     """A handle. It holds no state, so any number may exist for one chat."""
-
-    def __init__(self, chat_id: str, setup: ChatSetup, door: StageDoor, catch_up: CatchUp) -> None:
-        self.id = chat_id
-        self._setup, self._door, self._catch_up = setup, door, catch_up
-        self._services, self._owner, self._store = setup.services, setup.owner, setup.services.store
 
     # Turns. With a `key`, repeating a call gives the first call's result.
 
@@ -299,109 +259,6 @@ class Chat:
         await self._write(chats.delete)
         await self._store.scrub()
 
-    # Backstage.
-
-    async def receipt(self, turn: str | None = None, *, text: bool = False) -> Receipt:
-        """Of a turn, or of the newest. With `text`, it holds the exact prompt."""
-
-        def read(db: sa.Connection, chat: ChatRow) -> Receipt:
-            if (wanted := turn or chat.turn_id) is None:
-                raise NotFound("This chat has no receipt yet. Play a turn first.")
-            if text:
-                self._services.play(db, chat, None, []).check_author("The prompt's text")
-            return receipts.read(db, chat.id, wanted, text=text)
-
-        return await self._read(read)
-
-    async def spent(self) -> list[Spent]:
-        """The chat's calls and tokens, by purpose and model."""
-        return await self._read(lambda db, chat: ledger.totals(db, chat.id))
-
-    async def lore(self, text: str = "", *, entry: EntryId | None = None) -> LoreReport:
-        """What would fire if the player sent `text` now, and why; and why `entry` would not."""
-        play = await self.play()
-        play.check_author("The lore")
-        return await preview_lore(self._services, play, text, entry)
-
-    async def recall(self, query: str, *, limit: int = 10) -> list[Hit]:
-        """Searches all that was kept, as a turn does. Single messages, best first."""
-        play, scenarios = await self.play(), self._services.scenarios
-        memory = scenarios.get(play.settings.scenario).module(Memory)
-        return await (memory or scenarios.mounts.memory).search(play, query, limit)
-
-    async def shadow_report(self) -> dict[str, Any]:
-        """How the hooks' recall and the built-in recall have differed."""
-        play = await self.play()
-        return await self._services.module(play, Memory).shadow_report(play)
-
-    async def author_view(self) -> dict[str, Any]:
-        """All of a story's world and narrative, secrets included."""
-        play = await self.play()
-        play.check_author("The author's view")
-        return await self._services.module(play, StoryMode).author_view(play)
-
-    async def state(self) -> dict[str, Any]:
-        """All that is derived on the kept path and that the player may see, by module."""
-        play = await self.play()
-        state = {}
-        for module in self._services.scenarios.get(play.settings.scenario).modules:
-            try:
-                state[module.name] = await module.state(play)
-            except Exception as error:  # noqa: BLE001 (one damaged record must not hide the rest)
-                state[module.name] = {"error": reason_for(error)}
-        return {name: shown for name, shown in state.items() if shown is not None}
-
-    def derived(self, collection: str) -> Derived:
-        """One collection in `state`, to read, correct, pin, add to or delete from."""
-        return Derived(collection, self.play, self._services, self._catch_up)
-
-    async def collections(self) -> list[CollectionInfo]:
-        """What `derived` offers in this chat's scenario."""
-        scenario = self._services.scenarios.get((await self.info()).settings.scenario)
-        return [
-            CollectionInfo(found.name, module.name, found.can_add, found.fields.model_json_schema())
-            for module in scenario.modules
-            for found in module.collections
-        ]
-
-    async def choices(self) -> list[Choice]:
-        """What the player may pick now, in place of writing."""
-        return await self._services.choices(await self.play())
-
-    async def wait(self) -> Background:
-        """Starts the background work that is due, and returns when it is done or has failed."""
-        await self._door.finish(self.id, stop=False)
-        await self._write(lambda db, chat: chats.update(db, chat, started=True))
-        await self._catch_up.wait(self._owner, self.id)
-        return await self.background()
-
-    async def background(self) -> Background:
-        failures = await self._read(lambda db, chat: chat.failures)
-        return Background(await self._catch_up.at_work(self.id), failures)
-
-    async def backfill(self) -> Backfill:
-        """A quote for catching up on an imported past."""
-        play = await self.play()
-        chores = self._services.scenarios.get(play.settings.scenario).chores
-        quote = sum(await asyncio.gather(*(chore.backlog(play) for chore in chores)), Quote())
-        chat = play.chat
-        return Backfill(quote.calls, quote.tokens, chat.backfill_calls, chat.backfill_confirmed)
-
-    async def allow_backfill(self, confirmed: bool = True) -> Backfill:
-        """Confirms the quote or, with False, pauses the backfill after the call in progress."""
-
-        def write(db: sa.Connection, chat: ChatRow) -> tuple[int, None]:
-            values = {"started": True} if confirmed else {"backfill_calls": 0}
-            chats.update(db, chat, backfill_confirmed=confirmed, behind=True, **values)
-            return messages.END, None
-
-        await self._alter(write)
-        return await self.backfill()
-
-    async def play(self) -> Play:
-        """The chat as its modules see it. For reading and correcting, not for helper calls."""
-        return await self._store.read(self._services.snapshot, self._owner, self.id, [])
-
     def start(self, order: Order) -> TurnRun:
         """What all the kinds of turn come to."""
         return self._door.start(self._owner, self.id, order)
@@ -427,19 +284,3 @@ class Chat:
         if self._services.play(db, chat, None, []).borrowed:
             return [dataclasses.replace(details, raw="") for details in found]
         return found
-
-    async def _read(self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
-        return await self._store.read(lambda db: query(db, chats.get(db, self._owner, self.id)))
-
-    async def _write(self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
-        return await self._store.write(
-            lambda db: query(db, chats.get(db, self._owner, self.id, lock=True))
-        )
-
-    async def _alter(self, change: Callable[[sa.Connection, ChatRow], tuple[int, T]]) -> T:
-        """`change` gives the first position that it touched, and its result."""
-        revision, (position, result), chat = await self._write(
-            lambda db, chat: (chat.revision, change(db, chat), chat)
-        )
-        self._catch_up.changed(chat, position, new_leaf=chat.revision != revision)
-        return result

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from greenroom.engine.chat import Backfill, Background
+from greenroom.engine.backstage import Backfill, Background
 from greenroom.engine.correcting import CollectionInfo
 from greenroom.errors import InvalidInput
 from greenroom.memory.module import Hit

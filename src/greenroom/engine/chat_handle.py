@@ -1,0 +1,42 @@
+"""How a chat's methods reach its row."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from greenroom.engine.catch_up import CatchUp
+from greenroom.engine.setup import ChatSetup
+from greenroom.engine.stage_door import StageDoor
+from greenroom.slots.play import Play
+from greenroom.store import chats
+from greenroom.store.chats import ChatRow
+
+T = TypeVar("T")
+
+
+class ChatHandle:
+    def __init__(self, chat_id: str, setup: ChatSetup, door: StageDoor, catch_up: CatchUp) -> None:
+        self.id = chat_id
+        self._setup, self._door, self._catch_up = setup, door, catch_up
+        self._services, self._owner, self._store = setup.services, setup.owner, setup.services.store
+
+    async def play(self) -> Play:
+        """The chat as its modules see it. For reading and correcting, not for helper calls."""
+        return await self._store.read(self._services.snapshot, self._owner, self.id, [])
+
+    async def _read(self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
+        return await self._store.read(lambda db: query(db, chats.get(db, self._owner, self.id)))
+
+    async def _write(self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
+        return await self._store.write(
+            lambda db: query(db, chats.get(db, self._owner, self.id, lock=True))
+        )
+
+    async def _alter(self, change: Callable[[sa.Connection, ChatRow], tuple[int, T]]) -> T:
+        """`change` gives the first position that it touched, and its result."""
+        revision, (position, result), chat = await self._write(
+            lambda db, chat: (chat.revision, change(db, chat), chat)
+        )
+        self._catch_up.changed(chat, position, new_leaf=chat.revision != revision)
+        return result
