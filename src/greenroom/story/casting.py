@@ -82,7 +82,7 @@ def background_from(lore: Sequence[LoreText]) -> tuple[Lore, ...]:
 
 def _plain_keys(entry: LoreText) -> list[str]:
     """So that no entry is lost, its title stands in for keys, and a pattern's words for it."""
-    keys = []
+    keys: list[str] = []
     for key in entry.keys:
         pattern = _PATTERN_KEY.fullmatch(key)
         keys += [*_WORD.findall(_NO_WORD.sub(" ", pattern[1])), entry.title] if pattern else [key]
