@@ -45,11 +45,8 @@ class Player:
         if seat is self.seat and "story" in earlier and "story" in self.state:
             self._check_progress(before, earlier["story"]["turn"], self.state["story"]["turn"])
 
-    async def move(self, name, *, keep_doubt=False):
-        before = self.seat.tree.kept
+    async def move(self, name):
         await getattr(self, f"_{name}")()
-        if keep_doubt:  # A turn that is being prepared goes on with the text that it began on.
-            self.seat.in_doubt |= before
 
     async def finish(self):
         for seat in self.stage.seats:

@@ -10,7 +10,7 @@ from greenroom.errors import ModelUnreachable
 from greenroom.slots.module import Job, Module, Quote
 from tests.simulation import script
 from tests.simulation.running import run
-from tests.story.stage_kit import quiet_helpers
+from tests.story.stage_kit import plan, quiet_helpers
 from tests.support import everything_stored, first_text, on_both_databases, play
 
 NO_EXPERTS = '{"calls": []}'
@@ -166,6 +166,20 @@ async def test_purging_a_deleted_message_does_not_make_the_story_settle_again(ro
     await chat.wait()
 
     assert len(model.requests) == made
+
+
+async def test_a_storys_first_plan_goes_with_the_reply_that_it_was_made_from(chat, model):
+    quiet_helpers(model)
+    await play(chat, model, "One.", "A.", "Two.", "B.", "Three.", "Zorvath knocks.")
+    await chat.configure(scenario="story")
+    model.expect("story_plan", plan("Have Zorvath come in."))
+    await play(chat, model, "Four.", "D.")
+
+    await chat.edit((await chat.messages())[-3].id, "Mira knocks.")
+    made = len(model.requests)
+    await play(chat, model, "Five.", "E.")
+
+    assert "Zorvath" not in "".join(model.prompts()[made:])
 
 
 async def test_a_job_is_planned_again_if_its_text_is_hidden_while_it_is_planned(room, lia, model):

@@ -132,6 +132,7 @@ class Turn:
     async def _interrupt(self, run):
         seat, step = self.seat, self.step
         if step.at == "preparing":
+            seat.in_doubt |= seat.tree.kept  # The turn goes on with the text that it began on.
             await asyncio.sleep(self.dice.uniform(0, 0.02))
         else:
             await self.prompted.wait()
@@ -148,7 +149,7 @@ class Turn:
             else:
                 raise Fault("two turns ran at once")
         else:
-            await self.player.move(step.during, keep_doubt=step.at == "preparing")
+            await self.player.move(step.during)
         self.released.set()
 
     def _with_reply(self, tree, text, status):

@@ -96,7 +96,9 @@ def read_past(
     unsaved = 0
     for number, exchange in reversed(list(enumerate(exchanges))):
         draft_key, draft = drafts.get(exchange.said.id, ("", envelope))
-        if draft_key == exchange.key and (exchange.replies or in_turn):
+        counts = draft_key == exchange.key and (exchange.replies or in_turn)
+        # A story's first turn has read the reply before it, which no key stands for.
+        if counts and all(at > exchange.said.position for at in path.edited_since(draft.edits)):
             envelope, own, exchanges = draft, exchange, exchanges[number + 1 :]
             unsaved = number + 1
             break
