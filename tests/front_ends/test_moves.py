@@ -267,6 +267,19 @@ async def test_a_model_that_repeats_itself_does_not_join_two_chats(http, room, m
     await other.assert_in_step(room)
 
 
+async def test_the_same_question_in_two_chats_is_answered_from_each_ones_past(http, model):
+    model.always("act", "Okay.")
+    taverns = {word: Tavern(http, window=3, greeting=None) for word in ("xylem", "quartz")}
+    for word, tavern in taverns.items():
+        await tavern.say(f"Hello, {word}.", *(f"On turn {n}, my word is {word}." for n in range(3)))
+
+    for word, tavern in taverns.items():
+        await tavern.say("What is my word?")
+
+        assert [each for each in taverns if each in model.prompts("act")[-1]] == [word]
+        assert f"Hello, {word}." in model.prompts("act")[-1]
+
+
 async def test_a_history_that_matches_two_chats_starts_a_third(http, room, model, replies):
     shared = [user(SAID[0]), assistant(unique("shared", 12)), user(SAID[1])]
     for secret in SAID[2:4]:

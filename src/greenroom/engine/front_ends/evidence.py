@@ -53,6 +53,13 @@ def ends_at_leaf(found: Alignment, newest: Sequence[Message]) -> bool:
     return leaf.parent in (last.id, last.parent)
 
 
+def goes_straight_on(lines: Sequence[Line], found: Alignment, newest: Sequence[Message]) -> bool:
+    """It is the chat's next turn or a swipe, with nothing to be taken for an edit or a delete."""
+    unchanged = len(found.pairs) == found.first_new >= len(lines) - 1 and not found.deleted
+    same = all(pair.fit == "same" for pair in found.pairs)
+    return unchanged and same and ends_at_leaf(found, newest)
+
+
 def shares_a_past(pairs: Sequence[Pair], kept_through: int) -> bool:
     """More of the kept path than a greeting and the player's first words."""
     kept = (pair.message for pair in pairs if pair.message.position <= kept_through)

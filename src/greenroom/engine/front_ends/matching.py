@@ -89,10 +89,13 @@ class StoredChat:
         kept_through = self._kept_through(found.pairs[-1].message)
         at_once = not evidence.shares_a_past(found.pairs, kept_through)
         convincing = evidence.is_convincing(lines, found, self.newest, branches_at_once=at_once)
-        rank: tuple[int, ...] = (found.points,)
+        plain = evidence.goes_straight_on(lines, found, self.newest)
+        rank: tuple[int, ...] = (plain, found.points)
         if evidence.starts_at_root(found):  # The whole past is the same, so nothing can cross.
             is_kept = kept_through == found.pairs[-1].message.position
             rank += (is_kept, evidence.ends_at_leaf(found, self.newest))
+        elif plain:  # A next turn in one chat may be a swipe in another, and neither is likelier.
+            rank = (plain,)
         return Match(chat, _settled(sent, found), found, frozenset(learnt), convincing, rank)
 
     def _best(self, lines: Sequence[Line], anchors: Sequence[Held]) -> Alignment:
