@@ -1,6 +1,7 @@
 """Plan cycle, deal beat, settle event and rebranch, as library steps."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -288,3 +289,19 @@ async def test_a_plan_loses_the_players_own_deeds_and_what_is_told_already(model
     assert await kept(*fair) == (fair, False)
     assert await kept("Sam agrees.", "The guard falls flat.", "It rains.") == (["It rains."], False)
     assert await kept("You hand over the seal.") == ([], True)
+
+
+async def test_a_model_that_is_named_only_once_it_has_started_is_known_to_be_small():
+    class Starting(ScriptedModel):
+        name = "built-in"
+
+        async def info(self):
+            self.name = "tiny-1b"
+            return replace(await super().info(), name=self.name)
+
+    small = Starting()
+    small.always("story_confirm", "Yes")
+
+    result = await settle_event(STORY, dealt(STORY, 1), 1, FALLS, helper_of(small))
+
+    assert (result.completed, story_calls(small)) == (("fall",), ["story_confirm"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -69,17 +69,10 @@ async def advance_world(story: Story, world: World, evidence: Evidence, helper: 
     now = Situation(story, world)
     stage = stage_of(story, world)
     foreground, diagnostics = world.foreground, []
-    schema = Account.model_json_schema()
-    if is_small(helper.model.name):
-        # It fills whatever room it is given, and each claim costs a question.
-        schema["properties"]["changes"]["maxItems"] = 1
-        schema["properties"]["main_event"]["maxLength"] = _SHORT_QUOTE
-        for field in ("quote", "name"):
-            schema["$defs"]["Claim"]["properties"][field]["maxLength"] = _SHORT_QUOTE
     try:
         account = await helper.run(
             ADVANCE,
-            schema=schema,
+            schema=_schema_for((await helper.model.info()).name),
             scene=outline(stage),
             topics=[a.topic for who in stage.present for a in who.answers if not a.heard],
             player=story.player_name,
@@ -99,6 +92,17 @@ async def advance_world(story: Story, world: World, evidence: Evidence, helper: 
 
 def without_oldest_pending(world: World) -> World:
     return world.model_copy(update={"pending": world.pending[1:]})
+
+
+def _schema_for(model: str) -> dict[str, Any]:
+    schema = Account.model_json_schema()
+    if is_small(model):
+        # It fills whatever room it is given, and each claim costs a question.
+        schema["properties"]["changes"]["maxItems"] = 1
+        schema["properties"]["main_event"]["maxLength"] = _SHORT_QUOTE
+        for field in ("quote", "name"):
+            schema["$defs"]["Claim"]["properties"][field]["maxLength"] = _SHORT_QUOTE
+    return schema
 
 
 async def _settle(

@@ -76,8 +76,9 @@ async def settle_event(
     if event.objective not in open_ or not evidence.replies:
         return Settlement("settled", closed(narrative, event))
     ids = [id_ for id_ in (event.objective, *event.passed_over) if id_ in open_][:_MOST_JUDGED]
-    judge = _judge_narrowly if is_small(helper.model.name) else _judge
     try:
+        # The built-in model has no name until it has started.
+        judge = _judge_narrowly if is_small((await helper.model.info()).name) else _judge
         judged = await judge({id_: open_[id_] for id_ in ids}, evidence, helper, story.player_name)
     except GreenroomError as error:
         return Settlement(
