@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 
 import pytest
@@ -10,6 +11,8 @@ from tests.postgres import postgres_server
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+# A run in the background ignores Ctrl-C, and so would the programs that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 LIA = Card(
     name="Lia",
