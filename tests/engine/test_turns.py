@@ -234,6 +234,13 @@ async def test_reasoning_and_notes_stay_out_of_the_reply_and_of_history(chat, mo
     assert "plan" not in model.prompts("act")[-1]
 
 
+async def test_a_reply_that_only_copies_the_notes_is_asked_for_once_more(chat, model):
+    model.expect("act", "<backstage>notes", "Prose.", "<backstage>notes", "<backstage>again")
+    assert (await chat.send("Go.")).text == "Prose."
+    with pytest.raises(BadModelOutput, match="no reply"):
+        await chat.send("On.")
+
+
 async def test_a_reply_that_is_only_reasoning_is_an_error_that_names_the_fix(chat, model):
     model.expect("act", ["<think>hmm", Chunk(finish="length")])
     with pytest.raises(BadModelOutput, match="GREENROOM_REPLY_TOKENS"):

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
 
 from greenroom.models.tokens import estimate_tokens
 
@@ -36,15 +35,6 @@ def slices(text: str, tokens: int) -> list[str]:
         found.append(opening(text, tokens) or text[0])
         text = text[len(found[-1]) :]
     return found
-
-
-def fair_shares(sizes: Sequence[int], tokens: int) -> list[int]:
-    """Small ones get all that they need, and the large ones split the rest evenly."""
-    shares = [0] * len(sizes)
-    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
-        shares[index] = min(sizes[index], max(tokens, 0) // (len(sizes) - done))
-        tokens -= shares[index]
-    return shares
 
 
 def _characters_within(text: str, tokens: int) -> int:

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from greenroom.compact.cutting import fair_shares, whole_sentences
+from greenroom.compact.cutting import whole_sentences
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.budget import FRAME_TOKENS
+from greenroom.prompt.fitting import fair_shares
 from greenroom.prompt.sections import Section, Slot
 from greenroom.slots.module import Module
 from greenroom.slots.turn import Turn

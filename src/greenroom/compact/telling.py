@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from greenroom.compact.cutting import fair_shares, opening
+from greenroom.compact.cutting import opening
 from greenroom.compact.shelf import Shelf, Span, Summary, Tiling
 from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.fitting import fair_shares
 
 _MOST_UNFOLDED = 12
 _PLAYERS_SHARE = 0.75

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from greenroom.compact.cutting import fair_shares, opening, slices
+from greenroom.compact.cutting import opening, slices
 from greenroom.compact.quoting import quote
 from greenroom.compact.settings import CompactSettings
 from greenroom.compact.tidying import tidy
@@ -14,6 +14,7 @@ from greenroom.models.sizes import is_small
 from greenroom.models.tasks import TextTask, prompt_file
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.budget import Budget
+from greenroom.prompt.fitting import fair_shares
 from greenroom.slots.play import Play
 from greenroom.transcript.messages import Message
 

@@ -116,6 +116,10 @@ class _Performance:
             completion = await self._act(info, budget)
 
         self._show(self._speech.end())
+        if self._speech.raw.strip().lower().startswith(f"<{FENCE}") and not self._speech.text:
+            # A small model sometimes carries on with our notes instead of answering.
+            completion = await self._act(info, budget)
+            self._show(self._speech.end())
         self._judge(completion, budget)
         if not completion.usage.estimated:
             calibration = calibration.counted(self._estimate(budget), completion.usage.input_tokens)
