@@ -52,6 +52,7 @@ export class Turns {
 
   async #follow(opening, accepted) {
     const turn = { text: "", reasoning: "" };
+    let outcome;
     try {
       for await (const [name, data] of turnEvents(this.play.path, opening, this.play.signal)) {
         if (name === "start" && !turn.id) {
@@ -65,13 +66,13 @@ export class Turns {
       if (!turn.id || this.play.signal.aborted) return;
       turn.receipt ??= await get(`${this.play.path}/turns/${turn.id}/receipt`).catch(() => ({}));
       if (turn.receipt.error) throw new Problem(turn.receipt.error);
-      this.#report(turn);
+      outcome = this.#report(turn);
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
       if (!turn.id && !opening) return;
-      this.#fail(error, turn);
+      outcome = this.#failure(error, turn);
     }
-    await this.#end(turn);
+    await this.#end(turn, outcome);
   }
 
   #begin(turn, { turn: id, kind, answers }) {
@@ -119,22 +120,24 @@ export class Turns {
     const notes = receipt.warnings?.map((warning) => notice("warn", warning, why())) ?? [];
     const cutShort = receipt.finish === "length" && kind !== "impersonate";
     const more = cutShort && h("div.row", button(t("Continue"), () => this.play.continueReply()));
-    fill(this.#outcome, notes, more);
+    return [notes, more];
   }
 
-  #fail(error, turn) {
+  #failure(error, turn) {
     const again = { impersonate: () => this.play.impersonate(), continue: () => this.play.continueReply() };
     const retry = turn.id && button(t("Try again"), again[turn.kind] ?? (() => this.play.regenerate()));
     const settings =
       FIXED_IN_SETTINGS.test(error.code) && h("a.button", { href: "/settings" }, t("Model settings"));
-    fill(this.#outcome, notice("bad", error.message, retry, settings));
+    return [notice("bad", error.message, retry, settings)];
   }
 
-  async #end(turn) {
+  /** The outcome's buttons start a turn, so they appear only once one can be started. */
+  async #end(turn, outcome) {
     try {
       if (turn.live) await this.play.transcript.reload(() => fill(this.#stage));
     } finally {
       fill(this.#stage);
+      fill(this.#outcome, ...outcome);
       this.#setBusy(false);
     }
     if (turn.id) this.play.emit("change");
