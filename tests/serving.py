@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import httpx
 
+from greenroom import web
 from greenroom.server.app import create_app
 from greenroom.server.serving import LOOPBACK, Server, address, listen
 from greenroom.server.tokens import OwnerToken
@@ -25,19 +26,26 @@ def client_for(url, token=TOKEN):
 
 
 @asynccontextmanager
-async def serving(room):
-    """Gives a signed-in HTTP client."""
-    listener = listen(LOOPBACK, 0)
-    url = address(listener)
-    server = Server(create_app(room, OwnerToken(TOKEN)))
+async def listening(app):
+    """Gives the URL at which the application is served."""
+    listener, server = listen(LOOPBACK, 0), Server(app)
     task = asyncio.create_task(server.serve([listener]))
     await server.ready.wait()
     try:
-        async with client_for(url) as client:
-            yield client
+        yield address(listener)
     finally:
         server.should_exit = True
         await task
+
+
+@asynccontextmanager
+async def serving(room, *, pages=False):
+    """Gives a signed-in HTTP client. `pages` adds the web app."""
+    app = create_app(room, OwnerToken(TOKEN))
+    if pages:
+        web.mount(app)
+    async with listening(app) as url, client_for(url) as client:
+        yield client
 
 
 @asynccontextmanager

@@ -7,13 +7,11 @@ import zipfile
 
 import pytest
 
-from greenroom import Greenroom, web
-from greenroom.server.app import create_app
-from greenroom.server.serving import LOOPBACK, Server, address, listen
-from greenroom.server.tokens import OwnerToken
+from greenroom import Greenroom
+from greenroom.server.serving import LOOPBACK
 from greenroom.testing.server import ScriptedServer
 from tests.formats.files import HEADER, chunk, encoded, jsonl, png, said, text_chunk, v2
-from tests.serving import TOKEN, client_for
+from tests.serving import TOKEN, serving
 from tests.support import everything_stored, on_both_databases, play
 
 SCRIPT = "<script>window.ran = 1</script>"
@@ -21,16 +19,8 @@ SCRIPT = "<script>window.ran = 1</script>"
 
 @pytest.fixture
 async def http(room):
-    """With the web app's pages."""
-    app, listener = create_app(room, OwnerToken(TOKEN)), listen(LOOPBACK, 0)
-    web.mount(app)
-    server = Server(app)
-    task = asyncio.create_task(server.serve([listener]))
-    await server.ready.wait()
-    async with client_for(address(listener)) as client:
+    async with serving(room, pages=True) as client:
         yield client
-    server.should_exit = True
-    await task
 
 
 async def upload(http, data, name="file"):

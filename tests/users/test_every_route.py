@@ -1,19 +1,13 @@
 """Walks over the whole OpenAPI document, so a new route is covered without being listed here."""
 
-import asyncio
-from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import pytest
 import sqlalchemy as sa
 
-from greenroom import web
-from greenroom.server.app import create_app
 from greenroom.server.guard import USER_HEADER
-from greenroom.server.serving import LOOPBACK, Server, address, listen
-from greenroom.server.tokens import OwnerToken
 from greenroom.store.tables import metadata
-from tests.serving import TOKEN, client_for
+from tests.serving import serving
 from tests.support import chat_log, connect, on_both_databases
 from tests.users.world import (
     OWNER,
@@ -42,24 +36,9 @@ OWN_NAMES = {"own_chat": "our-chat", "own_message": "our-message", "model": "dir
 FOR_THE_OWNER = ("/metrics", "/api/connection", "/api/phone", "/api/prices", "/api/story-drafts")
 
 
-@asynccontextmanager
-async def whole_app(room):
-    app, listener = create_app(room, OwnerToken(TOKEN)), listen(LOOPBACK, 0)
-    web.mount(app)
-    server, url = Server(app), address(listener)
-    task = asyncio.create_task(server.serve([listener]))
-    await server.ready.wait()
-    try:
-        async with client_for(url) as client:
-            yield client
-    finally:
-        server.should_exit = True
-        await task
-
-
 @pytest.fixture
 async def http(room):
-    async with whole_app(room) as client:
+    async with serving(room, pages=True) as client:
         yield client
 
 

@@ -1,6 +1,5 @@
 """Serving the app to a browser, and the steps that many tests take in it."""
 
-import asyncio
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
@@ -9,9 +8,10 @@ from playwright.async_api import expect
 
 from greenroom import web
 from greenroom.server.app import create_app
-from greenroom.server.serving import LOOPBACK, Server, address, listen
+from greenroom.server.serving import LOOPBACK
 from greenroom.server.tokens import OwnerToken
 from greenroom.web.phone import Phone
+from tests.serving import listening
 
 TOKEN = OwnerToken("the-token")
 PATIENCE = 30_000
@@ -22,16 +22,10 @@ in_the_browser = pytest.mark.asyncio(loop_scope="session")
 
 @asynccontextmanager
 async def serving(room, phone=None):
-    app, listener = create_app(room, TOKEN), listen(LOOPBACK, 0)
+    app = create_app(room, TOKEN)
     web.mount(app, phone or Phone(lambda: [LOOPBACK]))
-    server = Server(app)
-    running = asyncio.create_task(server.serve([listener]))
-    await server.ready.wait()
-    try:
-        yield address(listener)
-    finally:
-        server.should_exit = True
-        await running
+    async with listening(app) as url:
+        yield url
 
 
 class Visits:
