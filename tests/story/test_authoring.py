@@ -11,8 +11,9 @@ from greenroom.cli.story import app
 from greenroom.errors import BadModelOutput, InvalidFile, InvalidInput
 from greenroom.samples.stories import story_files
 from greenroom.story.check import check_story
+from greenroom.story.content import Lore
 from greenroom.story.draft import draft_story
-from greenroom.story.format import LoreText, narrator_card, read_story
+from greenroom.story.format import narrator_card, read_story
 from greenroom.story.simulate import simulate
 from greenroom.story.steps import for_player
 from greenroom.story.views import author_text, player_text
@@ -145,7 +146,7 @@ async def test_a_draft_from_a_card_keeps_the_card_and_its_book(model):
     model.expect("story_draft_plot", json.dumps(PLOT))
 
     story = await draft_story(
-        helper_of(model), card=card, lore=[LoreText("Tides", ["tide"], "High.")]
+        helper_of(model), card=card, background=[Lore(keys="tide", text="High.")]
     )
 
     assert narrator_card(story).greetings == ("Step in.",)

@@ -10,8 +10,8 @@ import pytest
 from greenroom import Card
 from greenroom.errors import InvalidFile, TooLarge
 from greenroom.story.check import check_story
+from greenroom.story.content import Lore
 from greenroom.story.format import (
-    LoreText,
     narrator_card,
     parse_story,
     read_story,
@@ -160,20 +160,13 @@ def test_the_narrators_card_is_public_text_with_the_opening_as_greeting():
 
 def test_a_card_becomes_a_sound_story_that_keeps_its_voice_and_its_books():
     card = Card(name="阿青", description="她守着北塔的钥匙。", greetings=("你来了。", "又是你。"))
-    lore = [
-        LoreText("北塔", [], "午夜封门。"),
-        LoreText("", ["x"], "  "),
-        LoreText("", [], "常", True),
-    ]
+    lore = [Lore(keys="北塔", text="午夜封门。")]
 
     story = story_from_card(card, lore)
 
     assert read_story(write_story(story), "card.json") == (story, [])
     assert narrator_card(story) == card
-    assert [(entry.keys, entry.constant) for entry in story.background] == [
-        (("北塔",), False),
-        ((), True),
-    ]
+    assert list(story.background) == lore
 
 
 async def test_a_cards_book_reaches_the_actor_through_the_background(room, model):
@@ -217,11 +210,3 @@ async def test_the_documented_steps_run():
     example = page.split("```python")[2].split("```")[0]
 
     await eval(compile(example, "story.md", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {})
-
-
-def test_an_entry_with_a_pattern_for_a_key_is_called_up_by_its_words():
-    lore = [LoreText("Beasts", [r"/\b(dragons?|wyrm|sea serpent|巨龙)\b/i", "a/b"], "They sleep.")]
-
-    story = story_from_card(Card(name="Lia"), lore)
-
-    assert story.background[0].keys == ("dragon", "wyrm", "sea serpent", "巨龙", "Beasts", "a/b")

@@ -13,7 +13,7 @@ from greenroom.errors import InvalidFile, InvalidInput
 if TYPE_CHECKING:
     from greenroom.cards.card import Card
     from greenroom.engine.room import Greenroom
-    from greenroom.story.format import LoreText, Story
+    from greenroom.story.content import Lore, Story
     from greenroom.story.simulate import Timing
 
 app = typer.Typer(help="Write and test stories.", no_args_is_help=True)
@@ -56,7 +56,7 @@ def new(
     async def draft(room: "Greenroom") -> "Story":
         async with room.billed() as log:
             helper = Helper(room.models.helper, log)
-            return await draft_story(helper, premise=premise, card=character, lore=lore)
+            return await draft_story(helper, premise=premise, card=character, background=lore)
 
     save(export_story(with_room(draft)), output)
 
@@ -117,8 +117,8 @@ def _story(file: Path) -> "Story":
     raise InvalidFile(f"{file} is not a story. A story is TOML or JSON with `greenroom_story = 1`.")
 
 
-def _card(file: Path) -> "tuple[Card, list[LoreText]]":
-    from greenroom.engine.stories import lore_of
+def _card(file: Path) -> "tuple[Card, list[Lore]]":
+    from greenroom.engine.story_lore import as_background
     from greenroom.formats import read_file
     from greenroom.formats.imported import ImportedCard
 
@@ -127,7 +127,7 @@ def _card(file: Path) -> "tuple[Card, list[LoreText]]":
         raise InvalidInput(
             f"{file} is not a character card. Give --card a PNG, JSON or CHARX card."
         )
-    return found.card, lore_of(found.book.entries if found.book else ())
+    return found.card, as_background(filter(None, [found.book]), found.card)
 
 
 def _turns(timing: "Timing") -> str:

@@ -1,6 +1,5 @@
 """Stories in the library, and giving a chat one of its own."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
@@ -8,6 +7,7 @@ from pathlib import PurePath
 import sqlalchemy as sa
 
 from greenroom.engine.library import Shareable, check_mine
+from greenroom.engine.story_lore import as_background
 from greenroom.errors import Conflict, InvalidInput
 from greenroom.samples.stories import story_files
 from greenroom.slots.play import Play
@@ -16,8 +16,7 @@ from greenroom.store.chats import ChatRow
 from greenroom.store.items import Item
 from greenroom.store.users import OWNER
 from greenroom.story.check import check_story
-from greenroom.story.format import LoreText, Story, narrator_card, read_story, story_from_card
-from greenroom.worldbook.book import Entry
+from greenroom.story.format import Story, narrator_card, read_story, story_from_card
 from greenroom.worldbook.stored import read_book
 
 FROM_THE_CARD = "card"
@@ -77,14 +76,7 @@ def give_story(db: sa.Connection, chat: ChatRow, story_id: str, story: Story) ->
     chats.give_story(db, chat, story_id, story.model_dump_json(exclude_defaults=True), card)
 
 
-def lore_texts(db: sa.Connection, books: tuple[Item, ...]) -> list[LoreText]:
-    return lore_of(entry for book in books for entry in read_book(db, book.id).entries)
-
-
-def lore_of(entries: Iterable[Entry]) -> list[LoreText]:
-    return [LoreText(e.title, e.keys, e.content, e.constant) for e in entries if e.enabled]
-
-
 def story_for(db: sa.Connection, play: Play) -> Story:
     """So that no card loses its lore, its books become the story's background."""
-    return story_from_card(play.card, lore_texts(db, play.books))
+    books = (read_book(db, book.id) for book in play.books)
+    return story_from_card(play.card, as_background(books, play.card))

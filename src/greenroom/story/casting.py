@@ -1,11 +1,9 @@
 """Between stories and cards: who the Actor plays, and who the player is."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from greenroom.cards.card import MAX_NAME_CHARACTERS, Card
+from greenroom.cards.card import Card
 from greenroom.cards.code import strip_code
 from greenroom.cards.macros import Macros
 from greenroom.story.content import Direction, Lore, Member, Part, Place, Story
@@ -16,20 +14,7 @@ _NARRATOR = (
 )
 _CARD_TEXTS = ("description", "scenario")
 """What helpers read of a card. The engine expands the Actor's own copy."""
-_PATTERN_KEY = re.compile(r"/(.+)/[a-z]*", re.DOTALL)
-_NO_WORD = re.compile(r"\\.|\[[^\][]*\]|\w[?*]")
-_WORD = re.compile(r"[\u3040-\u9fff]{2,}|[^\W\d_]{3,}(?: [^\W\d_]+)*")
 _IN_CHINESE = {"Narrator": "旁白", "the scene": "眼前的场景"}
-
-
-@dataclass(frozen=True, slots=True)
-class LoreText:
-    """An entry of a book, as far as a story's background needs it."""
-
-    title: str
-    keys: Sequence[str]
-    text: str
-    constant: bool = False
 
 
 def narrator_card(story: Story) -> Card:
@@ -46,7 +31,7 @@ def narrator_card(story: Story) -> Card:
     )
 
 
-def story_from_card(card: Card, lore: Sequence[LoreText] = ()) -> Story:
+def story_from_card(card: Card, background: Sequence[Lore] = ()) -> Story:
     """An open story with one scene. Its beats are planned in play, and risky deeds are rolled."""
     bare = Story(greenroom_story=1, name=card.name, card=card, start="scene", places={})
     return Story(
@@ -63,30 +48,8 @@ def story_from_card(card: Card, lore: Sequence[LoreText] = ()) -> Story:
                 "chooses have consequences."
             )
         },
-        background=background_from(lore),
+        background=tuple(background),
     )
-
-
-def background_from(lore: Sequence[LoreText]) -> tuple[Lore, ...]:
-    return tuple(
-        Lore(
-            title=entry.title[:MAX_NAME_CHARACTERS],
-            text=entry.text,
-            keys=tuple(key[:MAX_NAME_CHARACTERS] for key in _plain_keys(entry) if key),
-            constant=entry.constant,
-        )
-        for entry in lore
-        if entry.text.strip()
-    )
-
-
-def _plain_keys(entry: LoreText) -> list[str]:
-    """So that no entry is lost, its title stands in for keys, and a pattern's words for it."""
-    keys: list[str] = []
-    for key in entry.keys:
-        pattern = _PATTERN_KEY.fullmatch(key)
-        keys += [*_WORD.findall(_NO_WORD.sub(" ", pattern[1])), entry.title] if pattern else [key]
-    return list(dict.fromkeys(keys)) or [entry.title]
 
 
 def for_player(story: Story, name: str) -> Story:

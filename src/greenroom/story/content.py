@@ -1,13 +1,10 @@
 """What an author writes. Play never changes it."""
 
-import datetime
-import re
 from collections import Counter
 from functools import cached_property
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -16,85 +13,37 @@ from pydantic import (
     model_validator,
 )
 
-from greenroom.cards.card import Card, Greeting, Label, Name, Text
+from greenroom.cards.card import Card, Greeting, Label, Name
 from greenroom.cards.language import detect_language
-from greenroom.story.grammar import minutes_of, parse_condition, parse_effect
+from greenroom.story.fields import (
+    Conditions,
+    Effects,
+    Few,
+    Id,
+    Ids,
+    Minutes,
+    Prose,
+    Table,
+    TimeOfDay,
+    Words,
+)
 from greenroom.story.mentions import Mentions
 
 MARKER = "greenroom_story"
 PLANNED = "planned--"
 """How the ids of objectives begin that a helper wrote."""
-MAX_OF_A_KIND = 2_000
 MAX_BACKGROUND = 100_000
-MAX_TERMS = 200
 
-T = TypeVar("T")
 
 Kind = Literal["setup", "complication", "reveal", "reward", "quiet"]
 Phase = Literal["opening", "rising", "climax", "resolution"]
 Scope = Literal["main", "side"]
-
-_ID = re.compile(r"[\w-]{1,80}")
-
-
-def _id(text: str) -> str:
-    if not _ID.fullmatch(text) or text.lower() in ("or", "not"):
-        raise ValueError("an id is one word of letters, digits, _ or -, such as north_door")
-    return text.lower()
-
-
-def _condition(text: str) -> str:
-    parse_condition(text)
-    return text
-
-
-def _effect(text: str) -> str:
-    parse_effect(text)
-    return text
-
-
-def _time(value: Any) -> Any:
-    text = value.strftime("%H:%M") if isinstance(value, datetime.time) else value
-    if isinstance(text, str):
-        minutes_of(text)
-    return text
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
-def _distinct(table: Any) -> Any:
-    if isinstance(table, dict):
-        for id_, count in Counter(str(key).lower() for key in table).items():
-            if count > 1:
-                raise ValueError(f"{id_[:80]!r} is there twice, as ids ignore case. Rename one")
-    return table
 
 
 def _exits(exits: Any) -> Any:
     if not isinstance(exits, list | tuple):
         return exits
     return [{"to": way} if isinstance(way, str) else way for way in exits]
-
-
-_OneOrMany = BeforeValidator(_listed, json_schema_input_type=str | list[str])
-_Line = Annotated[str, StringConstraints(max_length=2_000)]
-Id = Annotated[str, AfterValidator(_id)]
-Ids = Annotated[tuple[Id, ...], Field(max_length=MAX_TERMS), _OneOrMany]
-Prose = Annotated[Text, AfterValidator(str.strip)]
-Words = Annotated[tuple[Label, ...], Field(max_length=10_000), _OneOrMany]
-Conditions = Annotated[
-    tuple[Annotated[_Line, AfterValidator(_condition)], ...],
-    Field(max_length=MAX_TERMS),
-    _OneOrMany,
-]
-Effects = Annotated[
-    tuple[Annotated[_Line, AfterValidator(_effect)], ...], Field(max_length=MAX_TERMS), _OneOrMany
-]
-Minutes = Annotated[int, Field(ge=0, le=100_000)]
-Table = Annotated[dict[Id, T], Field(max_length=MAX_OF_A_KIND), BeforeValidator(_distinct)]
-Few = Annotated[tuple[T, ...], Field(max_length=MAX_TERMS)]
 
 
 class Part(BaseModel):
@@ -292,6 +241,19 @@ class Truth(Part):
     """Only the judge of plans reads it, which answers yes or no."""
 
 
+class KeyTest(Part):
+    """Looks for keys in the last two messages, and in the names of the place and of those there."""
+
+    keys: Words
+    found: Literal["any", "all", "none", "not_all"] = "any"
+    """How many of them must be there."""
+
+    def passes(self, text: str) -> bool:
+        named = len(Mentions([[key] for key in self.keys]).find(text))
+        some, every = named > 0, named == len(self.keys)
+        return {"any": some, "all": every, "none": not some, "not_all": not every}[self.found]
+
+
 class Lore(Part):
     """One entry of the background. A place, one of the cast or a mention brings it on stage."""
 
@@ -303,6 +265,12 @@ class Lore(Part):
     constant: bool = False
     when: Conditions = ()
     """It is hidden until these hold."""
+    key_tests: Few[KeyTest] = ()
+    """It stays off stage unless all of these pass."""
+
+    @property
+    def is_always_there(self) -> bool:
+        return self.constant and not (self.when or self.key_tests)
 
 
 class Goal(Part):
@@ -380,7 +348,7 @@ class Story(Part):
     """Who the Actor plays. Without it, a narrator."""
     player_name: Name = "{{user}}"
     start: Id
-    start_time: Annotated[str, BeforeValidator(_time)] = "09:00"
+    start_time: TimeOfDay = "09:00"
     minutes_per_turn: Minutes = 5
     improvised_difficulty: int = Field(default=7, ge=2, le=12)
     """For 2d6 on a risky deed that no action covers. With 2, none fails."""

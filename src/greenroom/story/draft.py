@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
 from greenroom.cards.card import Card
+from greenroom.cards.code import strip_code
 from greenroom.cards.language import detect_language, language_name
 from greenroom.cards.macros import Macros
 from greenroom.errors import InvalidInput
 from greenroom.models.tasks import Helper, Task, prompt_file
-from greenroom.story.casting import LoreText, background_from
 from greenroom.story.check import check_story
-from greenroom.story.content import Story
+from greenroom.story.content import Lore, Story
 from greenroom.story.evidence import clipped, letters
 
 _MOST_CHARACTERS_OF_A_SOURCE = 4_000
@@ -87,14 +87,14 @@ DRAFT_PLOT: Task[Plot] = _task("draft_plot", Plot)
 
 
 async def draft_story(
-    helper: Helper, *, premise: str = "", card: Card | None = None, lore: Sequence[LoreText] = ()
+    helper: Helper, *, premise: str = "", card: Card | None = None, background: Sequence[Lore] = ()
 ) -> Story:
     """Two calls, each with up to two repairs. What it returns passes `check_story`."""
     about = premise.strip()
     if card:
         macros = Macros(char=card.speaker, user="the player", card=card)
         parts = (card.speaker, card.description, card.scenario, *card.greetings[:1], premise)
-        about = macros.expand("\n".join(filter(None, parts)))
+        about = macros.expand("\n".join(map(strip_code, filter(None, parts))))
     if not about:
         raise InvalidInput("A draft needs a premise or a card. Give one of them.")
     code = detect_language(about) or "en"
@@ -105,7 +105,7 @@ async def draft_story(
     given: dict[str, Any] = {
         "language": code,
         "premise": premise,
-        "background": background_from(lore),
+        "background": tuple(background),
     }
     given |= {"card": card.model_copy(update={"extra": {}})} if card else {}
 

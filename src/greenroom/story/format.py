@@ -9,12 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from greenroom.errors import InvalidFile, TooLarge
-from greenroom.story.casting import LoreText, narrator_card, story_from_card
+from greenroom.story.casting import narrator_card, story_from_card
 from greenroom.story.check import check_story
 from greenroom.story.content import MARKER, Story
 
 __all__ = [
-    "LoreText",
     "Story",
     "narrator_card",
     "parse_story",

@@ -108,9 +108,9 @@ class StoryMode(Module):
         room = int(turn.budget.steady_prompt * self._settings.background_share)
         texts = [message.text for message in reversed(turn.history[-_MESSAGES_SCANNED:])]
         entries = background_of(story, world, *texts)
-        fixed = [lore for lore in entries if lore.constant and not lore.when]
+        fixed = [lore for lore in entries if lore.is_always_there]
         constant = _within(fixed, room)
-        called = _within((lore for lore in entries if lore.when or not lore.constant), room)
+        called = _within((lore for lore in entries if not lore.is_always_there), room)
         if left_out := len(fixed) - len(constant):
             turn.warnings.append(
                 f"{left_out} constant entries of the story's background were left out, as the "

@@ -109,10 +109,15 @@ def background_of(story: Story, world: World, *texts: str) -> list[Lore]:
         called += story.lore_keys.find(text)
     for id_ in (*now.present(), world.place):
         called += by_setting.get(id_, ())
-    for name in (*(story.cast[who].name for who in now.present()), story.places[world.place].name):
+    names = [*(story.cast[who].name for who in now.present()), story.places[world.place].name]
+    for name in names:
         called += story.lore_keys.find(name)
-    entries = (story.background[index] for index in dict.fromkeys(called))
-    return [lore for lore in entries if now.holds(lore.when)]
+    seen = "\n".join([*texts, *names])
+    return [
+        lore
+        for lore in (story.background[index] for index in dict.fromkeys(called))
+        if now.holds(lore.when) and all(test.passes(seen) for test in lore.key_tests)
+    ]
 
 
 def _presence(now: Situation, who: str) -> Presence:

@@ -14,7 +14,7 @@ def held_back(rule: Rule, scan: Scan, *, cooling: bool) -> Reason | None:
     turn = (scan.message_count + 1) // 2
     if entry.triggers and scan.trigger not in entry.triggers:
         return Reason("trigger", f"It is only for these turns: {', '.join(entry.triggers)}.")
-    if entry.character_filter and not _admits(entry.character_filter, scan.macros):
+    if entry.character_filter and not admits(entry.character_filter, scan.macros):
         return Reason("character", f"Its character filter leaves out {scan.macros.char}.")
     if scan.message_count < entry.delay:
         return Reason("delay", f"It waits until the chat has {entry.delay} messages.")
@@ -63,7 +63,7 @@ def _unmet(when: When, scene: Scene) -> str | None:
     return None
 
 
-def _admits(only: CharacterFilter, macros: Macros) -> bool:
+def admits(only: CharacterFilter, macros: Macros) -> bool:
     card = macros.card
     names = (macros.char, card.name) if card else (macros.char,)
     return all(
