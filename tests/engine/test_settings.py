@@ -18,10 +18,20 @@ def test_the_environment_wins_over_the_file_and_the_file_over_defaults(tmp_path)
     assert (settings.model.name, settings.model.context_tokens) == ("chosen", 4096)
 
 
-def test_a_stored_key_does_not_follow_the_environment_to_another_server(tmp_path):
-    file = '[model]\nurl = "http://127.0.0.1:1/v1"\nkey = "secret"'
-    assert load(tmp_path, file, model_url="http://127.0.0.1:2/v1").model.key is None
-    assert load(tmp_path, file, model_url="http://127.0.0.1:1/v1").model.key is not None
+@pytest.mark.parametrize("table", ["model", "embedder"])
+def test_a_stored_key_does_not_follow_the_environment_to_another_server(tmp_path, table):
+    def key_sent_to(url):
+        file = f'[{table}]\nurl = "http://127.0.0.1:1/v1"\nkey = "secret"'
+        return getattr(load(tmp_path, file, **{f"{table}_url": url}), table).key
+
+    assert key_sent_to("http://127.0.0.1:2/v1") is None
+    assert key_sent_to("http://127.0.0.1:1/v1 ") is not None
+
+
+def test_nor_does_the_key_of_a_helper_on_the_actors_server(tmp_path):
+    file = '[model]\nurl = "http://127.0.0.1:1/v1"\n[helper_model]\nname = "small"\nkey = "secret"'
+
+    assert load(tmp_path, file, model_url="http://127.0.0.1:2/v1").helper_model.key is None
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ from greenroom.search.settings import EmbedderSettings
 SETTINGS_FILE = "settings.toml"
 DATABASE_FILE = "greenroom.db"
 USUAL_TIER = "standard"
+_BESIDE_THE_ACTOR = ("helper_model", "fallback_model")
 
 VARIABLES = {
     "GREENROOM_DATABASE_URL": ("database_url",),
@@ -145,11 +146,11 @@ class Settings(BaseModel):
     ) -> "Settings":
         folder = Path(home or environment.get("GREENROOM_HOME") or _usual_home()).expanduser()
         values = _read_file(folder / SETTINGS_FILE)
-        given = {name: environment[name] for name in VARIABLES if environment.get(name, "").strip()}
-        _forget_other_server(values, given)
+        given = {name: value for name in VARIABLES if (value := environment.get(name, "").strip())}
+        _forget_other_servers(values, given)
         for name, value in given.items():
             *table, key = VARIABLES[name]
-            (values.setdefault(table[0], {}) if table else values)[key] = value.strip()
+            (values.setdefault(table[0], {}) if table else values)[key] = value
         try:
             return cls.model_validate({**values, "home": folder})
         except ValidationError as error:
@@ -179,13 +180,18 @@ def _read_file(path: Path) -> dict[str, Any]:
     return values
 
 
-def _forget_other_server(values: dict[str, Any], given: Mapping[str, str]) -> None:
+def _forget_other_servers(values: dict[str, Any], given: Mapping[str, str]) -> None:
     """A key that the file holds for one server must not go to the one in the environment."""
-    stored = values.get("model", {})
-    for variable, field in (
-        ("GREENROOM_MODEL_URL", "url"),
-        ("GREENROOM_MODEL_PROVIDER", "provider"),
-    ):
-        names_a_server = "url" in stored or "provider" in stored
-        if variable in given and names_a_server and given[variable] != stored.get(field):
-            values["model"] = {}
+    for variable, value in given.items():
+        match VARIABLES[variable]:
+            case (table, "url" | "provider" as field) if _names_a_server(values.get(table)):
+                if values[table].get(field) == value:
+                    continue
+                del values[table]
+                for other in _BESIDE_THE_ACTOR if table == "model" else ():
+                    if isinstance(values.get(other), dict) and not _names_a_server(values[other]):
+                        values[other].pop("key", None)
+
+
+def _names_a_server(table: dict[str, Any] | None) -> bool:
+    return bool(table and table.keys() & {"url", "provider"})
