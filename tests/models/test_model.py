@@ -139,9 +139,9 @@ async def test_a_stop_string_ends_the_call_without_waiting_for_the_provider():
     assert (done.text, done.finish) == ("Go.", "stop")
 
 
-async def test_nul_and_lone_surrogates_are_dropped_and_a_cut_emoji_is_joined():
+async def test_nul_is_dropped_a_lone_half_is_marked_and_a_cut_emoji_is_joined():
     done = await Model(scripted(["a\0\udc00b\ud83d", "\ude00c\ud83d"])).complete(ask(), ignore)
-    assert done.text == done.raw == "ab😀c"
+    assert done.text == done.raw == "a\ufffdb😀c"
 
 
 async def test_a_runaway_stream_is_cut_at_the_message_limit():

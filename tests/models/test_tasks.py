@@ -60,12 +60,17 @@ def test_a_missing_value_or_prompt_part_is_an_error(task, tmp_path):
     [
         'Sure!\n```json\n{"place": "tower"}\n```',
         "{place: 'tower',}",
-        '<think>{"place": "yard"}</think>{"place": "tow\\u0000er\\ud83d"}',
+        '<think>{"place": "yard"}</think>{"place": "tow\\u0000er"}',
     ],
 )
 async def test_sloppy_json_needs_no_second_call(model, helper, task, answer):
     model.expect(task, answer)
     assert await helper.run(task, scene="") == Move(place="tower")
+
+
+async def test_an_escape_cannot_bring_in_half_of_a_character(model, helper, task):
+    model.expect(task, '{"place": "tower\\ud83d"}')
+    assert await helper.run(task, scene="") == Move(place="tower\ufffd")
 
 
 @pytest.mark.parametrize(

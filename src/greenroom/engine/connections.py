@@ -16,7 +16,6 @@ from greenroom.engine.prices import Price, listed_price, read_prices, write_pric
 from greenroom.engine.room import Greenroom
 from greenroom.engine.settings import SETTINGS_FILE, VARIABLES, Settings
 from greenroom.errors import Conflict, InvalidInput, SetupError
-from greenroom.models.answer import storable
 from greenroom.models.endpoint import Endpoint, connect
 from greenroom.models.probe import Report, probe
 from greenroom.models.remote.address import Address
@@ -30,6 +29,7 @@ from greenroom.models.remote.profiles import (
     profile_for_host,
     profile_names,
 )
+from greenroom.transcript.text import storable
 
 BUILTIN = "builtin"
 

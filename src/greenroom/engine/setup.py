@@ -21,6 +21,7 @@ from greenroom.store.chats import ChatRow
 from greenroom.story.module import StoryMode
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS, NewMessage, Swipes
 from greenroom.transcript.records import piece
+from greenroom.transcript.text import storable
 from greenroom.worldbook.book import LoreSettings
 
 MAX_TITLE_CHARACTERS = 500
@@ -167,4 +168,4 @@ class ChatSetup:
 
 
 def _title(title: str) -> str:
-    return " ".join(title.encode(errors="replace").decode().split())[:MAX_TITLE_CHARACTERS]
+    return " ".join(storable(title).split())[:MAX_TITLE_CHARACTERS]

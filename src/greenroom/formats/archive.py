@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import PureWindowsPath
 
 from greenroom.errors import InvalidFile, TooLarge
-from greenroom.formats.json_text import storable
 from greenroom.formats.limits import MAX_ARCHIVE_FILES, MAX_FILE_BYTES, MB, check_size
+from greenroom.transcript.text import storable
 
 # Pictures hardly shrink and JSON about tenfold, so only a bomb grows a hundredfold.
 _MAX_GROWTH = 100

@@ -9,11 +9,11 @@ from typing import Any
 
 from greenroom.errors import InvalidFile, TooLarge
 from greenroom.formats.limits import MAX_JSON_BYTES, MAX_NESTING, MAX_VALUES, check_size
+from greenroom.transcript.text import storable_json
 
 Object = dict[str, Any]
 
 _SUSPECT_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_TEXT = "It is not UTF-8 text. Save it as UTF-8, or choose a card, lorebook, chat or preset."
 _TOO_DEEP = f"Its JSON is nested more than {MAX_NESTING} levels deep. Remove the nested field."
 _TOO_LARGE_FIX = "Split it, or remove embedded pictures from it."
@@ -64,7 +64,7 @@ def parse(text: str, first_line: int = 1) -> Any:
         raise InvalidFile("Its JSON holds a number of thousands of digits. Remove it.") from None
     if brackets > MAX_NESTING:
         _check_nesting(value)
-    return _storable_value(value) if _SUSPECT_ESCAPE.search(text) else value
+    return storable_json(value) if _SUSPECT_ESCAPE.search(text) else value
 
 
 def check_values(count: int) -> None:
@@ -77,11 +77,6 @@ def dump(value: Any, indent: int | None = None) -> bytes:
     separators = (",", ": " if indent else ":")
     text = json.dumps(value, ensure_ascii=False, indent=indent, separators=separators)
     return text.encode(errors="replace")
-
-
-def storable(text: str) -> str:
-    """Without NUL, which PostgreSQL refuses, and half characters, which UTF-8 does."""
-    return _SURROGATE.sub("\ufffd", text.replace("\0", ""))
 
 
 def as_object(value: Any) -> Object:
@@ -141,13 +136,3 @@ def _check_nesting(value: Any) -> None:
         if not level:
             return
     raise TooLarge(_TOO_DEEP)
-
-
-def _storable_value(value: Any) -> Any:
-    if isinstance(value, str):
-        return storable(value)
-    if isinstance(value, list):
-        return [_storable_value(item) for item in value]
-    if isinstance(value, dict):
-        return {storable(key): _storable_value(item) for key, item in value.items()}
-    return value

@@ -3,7 +3,7 @@
 import re
 from pathlib import PureWindowsPath
 
-from greenroom.formats.json_text import storable
+from greenroom.transcript.text import storable
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+')
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[\d¹²³]) *(\.|$)", re.IGNORECASE)

@@ -14,6 +14,7 @@ from greenroom.formats.limits import MAX_LINES, check_file_size
 from greenroom.formats.lorebooks import read_lorebook
 from greenroom.formats.names import title_from
 from greenroom.formats.presets import is_preset, read_preset
+from greenroom.transcript.text import storable
 
 _OTHER_PICTURE = re.compile(rb"\xff\xd8\xff|GIF8|RIFF.{4}WEBP|.{4}ftyp(avif|hei)", re.DOTALL)
 _WHAT_IS_READ = (
@@ -34,8 +35,7 @@ def naming(filename: str) -> Iterator[None]:
     try:
         yield
     except (InvalidFile, TooLarge) as error:
-        name = json_text.storable(filename[-255:])
-        raise type(error)(json_text.storable(f'Cannot import "{name}". {error}')) from None
+        raise type(error)(storable(f'Cannot import "{filename[-255:]}". {error}')) from None
 
 
 def _read(data: bytes, title: str) -> Imported:

@@ -18,9 +18,10 @@ from greenroom.formats.imported import (
     ImportedChat,
     ImportedPersona,
 )
-from greenroom.formats.json_text import Object, as_list, as_object, storable
+from greenroom.formats.json_text import Object, as_list, as_object
 from greenroom.formats.limits import check_file_size
 from greenroom.formats.reader import naming, read_file
+from greenroom.transcript.text import storable
 
 Kind = Literal["worldbook", "character", "chat", "persona", "preset"]
 

@@ -1,6 +1,5 @@
 """Gathers one attempt's chunks into deltas, a completion and a token count."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,16 +9,9 @@ from greenroom.models.response import Completion, Delta, Usage
 from greenroom.models.splitter import Splitter
 from greenroom.models.tokens import estimate_tokens
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS
+from greenroom.transcript.text import storable
 
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _TOKENS_AROUND_A_MESSAGE = 4
-
-
-def storable(text: str) -> str:
-    """Without NUL and lone surrogates, which databases and UTF-8 refuse."""
-    if not _UNSTORABLE.search(text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore").replace("\0", "")
 
 
 class _Channel:
@@ -35,7 +27,7 @@ class _Channel:
         text = self._half_pair + text
         # Servers written in JavaScript can cut an emoji in two.
         self._half_pair = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
-        text = storable(text)[: self.room]
+        text = storable(text.removesuffix(self._half_pair))[: self.room]
         self.room -= len(text)
         return text
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from greenroom.models.answer import storable
+from greenroom.transcript.text import storable_json
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -23,7 +23,7 @@ def read_json(text: str, output: type[T]) -> T:
     """Allows fences, prose around the object and slips of syntax. Raises ValueError."""
     try:
         value = _first_object(text)
-        return output.model_validate_json(json.dumps(_clean(value)))
+        return output.model_validate_json(json.dumps(storable_json(value)))
     except RecursionError:
         raise ValueError("its JSON is nested too deeply") from None
     except ValidationError as error:
@@ -55,14 +55,3 @@ def _first_object(text: str) -> Any:
     import json_repair
 
     return json_repair.loads(text[start : text.rfind("}") + 1])
-
-
-def _clean(value: Any) -> Any:
-    """JSON escapes can spell characters that were kept out of the text itself."""
-    if isinstance(value, str):
-        return storable(value)
-    if isinstance(value, list):
-        return [_clean(item) for item in value]
-    if isinstance(value, dict):
-        return {storable(key): _clean(item) for key, item in value.items()}
-    return value

@@ -14,6 +14,7 @@ from greenroom.search.languages import is_english
 from greenroom.search.passages import passages
 from greenroom.search.query import Query
 from greenroom.search.vectors import QueryVectors, encode_vectors
+from greenroom.transcript.text import storable
 
 _RETRY_SECONDS = 60
 
@@ -103,12 +104,7 @@ class Embedder:
         return len(cut), self._readable(cut)
 
     def _readable(self, texts: dict[int, str]) -> dict[int, str]:
-        # Tokenizers and JSON refuse half of a surrogate pair.
-        return {
-            number: text.encode(errors="replace").decode()
-            for number, text in texts.items()
-            if self.reads(text)
-        }
+        return {number: storable(text) for number, text in texts.items() if self.reads(text)}
 
     async def _load(self) -> None:
         try:

@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from greenroom import errors
 from greenroom.engine.failures import reason_for
 from greenroom.engine.validation import describe
+from greenroom.transcript.text import storable
 
 MEDIA_TYPE = "application/problem+json"
 
@@ -48,7 +49,7 @@ class Problem(BaseModel):
 
     @classmethod
     def saying(cls, status: int, code: str, detail: str) -> "Problem":
-        detail = detail.encode(errors="replace").decode()
+        detail = storable(detail)
         return cls(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
 
     @classmethod

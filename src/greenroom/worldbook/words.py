@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import regex
 
+from greenroom.transcript.text import storable
+
 # Korean has spaces, but writes its particles on to the word.
 _UNSPACED_SCRIPTS = "Han Hiragana Katakana Bopomofo Hangul Thai Lao Khmer Myanmar Tibetan"
 _UNSPACED_SET = "".join(rf"\p{{sc={script}}}" for script in _UNSPACED_SCRIPTS.split()) + "ーｰﾞﾟ"
@@ -15,7 +17,7 @@ _WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}\p{{Nd}}_]--[{_UNSPACED_SET}\ufe00
 def tidy(text: str) -> str:
     """One spelling for accents and line ends."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+        text = unicodedata.normalize("NFC", storable(text))
     return text.replace("\r\n", "\n")
 
 

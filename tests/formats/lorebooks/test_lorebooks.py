@@ -83,7 +83,7 @@ def test_null_and_loosely_typed_values_are_read():
     loose = {"scanDepth": None, "role": None, "order": "12", "disable": 1, "sticky": -1}
     entry = entry_of(WORLD | loose | {"key": [1984, None], "content": "cut \ud83d"})
     assert (entry.scan_depth, entry.role, entry.order, entry.sticky) == (None, "system", 12, 0)
-    assert (entry.keys, entry.enabled, entry.content) == (("1984",), False, "cut ?")
+    assert (entry.keys, entry.enabled, entry.content) == (("1984",), False, "cut \ufffd")
 
 
 def test_missing_and_repeated_ids_get_uids_of_their_own():

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
+from greenroom.transcript.text import storable
 from greenroom.worldbook.book import MAX_SCAN_DEPTH, CardText, Logic, Position, Role, Trigger
 
 DECORATORS_SWITCH = "greenroom_v3_decorators"
@@ -28,9 +29,7 @@ def _same(value: Any) -> Any:
 def text(value: Any) -> Any:
     if isinstance(value, int | float):
         return str(value)
-    if isinstance(value, str) and not value.isascii():
-        return value.encode(errors="replace").decode()  # JavaScript can cut an emoji in half.
-    return value
+    return storable(value) if isinstance(value, str) else value
 
 
 def _keys(value: Any) -> Any:

@@ -10,12 +10,12 @@ from greenroom.memory.caches import MemoryCaches
 from greenroom.memory.remote.calling import MemoryServiceError
 from greenroom.memory.remote.courier import Courier, Describe
 from greenroom.memory.settings import Hook, MemorySettings
-from greenroom.models.answer import storable
 from greenroom.prompt.budget import FRAME_TOKENS
 from greenroom.prompt.fitting import clip
 from greenroom.prompt.sections import Section, Slot
 from greenroom.slots.play import Play
 from greenroom.slots.turn import Turn
+from greenroom.transcript.text import storable
 
 _HEADING = "Remembered:\n"
 _log = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import quote
 
 from greenroom.errors import KeyRefused, ModelUnreachable, ProviderError, SetupError
-from greenroom.models.answer import storable
 from greenroom.models.endpoint import Endpoint
 from greenroom.models.remote.address import Address
 from greenroom.models.remote.connection import Connection
 from greenroom.models.remote.profiles import GENERIC, Lookup, Profile, load_profile, profile_names
+from greenroom.transcript.text import storable
 
 _SECONDS_FOR_A_LOOKUP = 4
 _NAMES_SHOWN = 8

@@ -9,8 +9,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from greenroom.errors import ContextOverflow, KeyRefused, ProviderError, RateLimited, StreamBroken
-from greenroom.models.answer import storable
 from greenroom.models.remote.address import Address
+from greenroom.transcript.text import storable
 
 _CHARACTERS_READ = 20_000
 _CHARACTERS_QUOTED = 300

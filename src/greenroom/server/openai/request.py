@@ -8,6 +8,7 @@ from greenroom.engine.front_ends.asking import Ask
 from greenroom.engine.front_ends.reading import Said
 from greenroom.engine.validation import validated
 from greenroom.models.request import Samplers
+from greenroom.transcript.text import storable
 
 MAX_MESSAGES = 100_000
 MAX_ANSWERS = 8
@@ -38,10 +39,10 @@ class ChatMessage(_Wire):
             text = "\n\n".join(part.text for part in text if part.text) or (
                 _ONLY_AN_ATTACHMENT * any(part.type != "text" for part in text)
             )
-        name = " ".join(_storable(self.name or "")[:_NAME_CHARACTERS].split())
+        name = " ".join(storable(self.name or "")[:_NAME_CHARACTERS].split())
         if self.role == "user" or self.role == "assistant":
-            return Said(self.role, _storable(text), name)
-        return Said("system", _storable(text), name)
+            return Said(self.role, storable(text), name)
+        return Said("system", storable(text), name)
 
 
 class StreamOptions(_Wire):
@@ -84,13 +85,13 @@ class ChatRequest(_Wire):
         tokens = _positive(self.max_completion_tokens) or _positive(self.max_tokens)
         shape = self.response_format
         return Ask(
-            model=_storable(self.model),
+            model=storable(self.model),
             messages=tuple(message.said() for message in self.messages),
             streamed=bool(self.stream),
             answers=self.n or 1,
             samplers=self._samplers(),
             reply_tokens=tokens and min(tokens, _MOST_REPLY_TOKENS),
-            stop=tuple(filter(None, map(_storable, stops[:_MOST_STOPS]))),
+            stop=tuple(filter(None, map(storable, stops[:_MOST_STOPS]))),
             schema=shape.json_schema.json_schema if shape and shape.type != "text" else None,
             chat=chat,
             kind=kind,
@@ -109,8 +110,3 @@ class ChatRequest(_Wire):
 
 def _positive(number: int | None) -> int | None:
     return number if number and number > 0 else None
-
-
-def _storable(text: str) -> str:
-    """A browser that cuts a message short may leave half of a character, and resends it always."""
-    return text.encode(errors="replace").decode().replace("\0", "")
