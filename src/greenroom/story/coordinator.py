@@ -10,7 +10,8 @@ from greenroom.slots.module import Job, Quote
 from greenroom.slots.play import Play
 from greenroom.story.casting import for_player, story_from_card
 from greenroom.story.content import Story
-from greenroom.story.envelope import Envelope, records_of
+from greenroom.story.envelope import Envelope, Move, records_of
+from greenroom.story.moves import NotingTable, moves_in, restore_moves
 from greenroom.story.options import options
 from greenroom.story.past import Past, read_past
 from greenroom.story.settings import StorySettings
@@ -19,6 +20,7 @@ from greenroom.story.settling import Settling, Table, answered
 T = TypeVar("T")
 
 _MOST_REMEMBERED = 512
+_MOST_MOVES = 10_000
 _MOST_UNSAVED = 3
 _LATE = "The last reply is not settled yet, as the helper model took too long. It stays pending."
 _DAMAGED = "A stored state of the story is damaged, so it was rebuilt from the one before."
@@ -64,14 +66,19 @@ class Coordinator:
         self._settings = settings
         self._settlings: OrderedDict[str, Settling] = OrderedDict()
         self._drafts: OrderedDict[str, tuple[str, Envelope]] = OrderedDict()
+        self._moves: OrderedDict[str, Move] = OrderedDict()
 
     async def standing(self, play: Play, *, in_turn: bool = False) -> Standing:
-        """As far as it is known without a model."""
+        """As far as it is known without a model: words that none has read are a plain action."""
         table, past = await self._read(play, in_turn)
         envelope, own = answered(past.envelope, past.own), past.own
-        for exchange in filter(None, [*past.unplayed, past.live if in_turn else None]):
-            if exchange.intent is None:
-                break
+        turns = [
+            *past.unplayed,
+            *([past.live] if in_turn and past.live and past.live.intent else []),
+        ]
+        while turns and not turns[-1].rolled:
+            turns.pop()  # Until the player plays on from it, it has not moved the world.
+        for exchange in turns:
             envelope, own = await table.replay(envelope, exchange, None), exchange
         at_tip = bool(own and play.tip and own.said.id == play.tip.id)
         return self._reported(Standing(table.story, envelope, past.texts, at_tip), past)
@@ -119,7 +126,8 @@ class Coordinator:
 
         async def look_ahead() -> None:
             candidate = await self._settling(play, table, past).finish(past, play.helper)
-            record = candidate.record(tip)
+            moves = moves_in(past, self._moves)
+            record = candidate.model_copy(update={"moves": moves}).record(tip)
             record.replaces = next(
                 (old.id for old in past.cached if old.first == record.first), None
             )
@@ -136,7 +144,10 @@ class Coordinator:
         past = await play.read(
             lambda path: read_past(path, story, play.tip, self._drafts, in_turn=in_turn)
         )
-        return Table(story, self._settings, play.chat.seed), past
+        while len(self._moves) > _MOST_MOVES:
+            self._moves.popitem(last=False)
+        restore_moves(past, self._moves)
+        return NotingTable(story, self._settings, play.chat.seed, self._moves), past
 
     def _settling(self, play: Play, table: Table, past: Past) -> Settling:
         key = f"{play.chat.id} {past.key} {len(past.unplayed)}"

@@ -12,7 +12,7 @@ from greenroom.store.path import KeptPath
 from greenroom.story.content import Part, Story
 from greenroom.story.narrative import Narrative, Written, opening_narrative
 from greenroom.story.rules import opening_world
-from greenroom.story.world import World
+from greenroom.story.world import Intent, World
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Record, piece, running
 
@@ -62,6 +62,11 @@ class Envelope(Part):
         return told | {quote.message for quote in self.world.foreground}
 
 
+class Move(Part):
+    intent: Intent
+    rolled: bool
+
+
 class Candidate(Part):
     """An envelope with its reply settled. It is a cache, and becomes state only through a turn."""
 
@@ -70,6 +75,8 @@ class Candidate(Part):
     envelope: Envelope
     warnings: tuple[str, ...] = ()
     diagnostics: tuple[str, ...] = ()
+    moves: dict[str, Move] = Field(default_factory=dict)
+    """Of the turns that it is ahead of the stored envelope, by a digest of the player's message."""
 
     def record(self, reply: Message) -> Record:
         starts = (written.read_from for written in self.envelope.narrative.written())

@@ -107,7 +107,7 @@ def read_past(
         exchanges = []
     edited = set(path.edited_since(envelope.edits)) if exchanges else set()
     for exchange in filter(None, [*exchanges, live]):
-        exchange.intent = base.intents.get(exchange.said.id) or _drafted(path, exchange, drafts)
+        exchange.intent = base.intents.get(exchange.said.id)
         exchange.rolled = (
             exchange.intent is not None
             or exchange.said.position in edited
@@ -176,15 +176,6 @@ def _keys(base: object, exchanges: Iterable[Exchange], lead_in: Message | None) 
         digest.update(repr([(reply.id, reply.text) for reply in exchange.replies]).encode())
         key = digest.hexdigest() if exchange.replies else key
     return key
-
-
-def _drafted(path: KeptPath, exchange: Exchange, drafts: Drafts) -> Intent | None:
-    """An edit elsewhere outdates a draft, but not its reading of words that are unchanged."""
-    _, draft = drafts.get(exchange.said.id, ("", None))
-    if not (draft and draft.world.outcome and exchange.replies):
-        return None
-    reworded = exchange.said.position in path.edited_since(draft.edits)
-    return None if reworded else draft.world.outcome.intent
 
 
 def _is_answered(path: KeptPath, record: Record) -> bool:
