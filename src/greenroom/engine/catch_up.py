@@ -190,9 +190,9 @@ class _Runner:
             while True:
                 self._news.clear()
                 if self._due:
-                    self._due = False
-                    play = await self.lanes.snapshot([])
-                    self._start_lanes(play)
+                    self._due, version = False, self.lanes.version
+                    play = await self.lanes.snapshot()
+                    self._start_lanes(play, version)
                 if not self._busy():
                     await self.lanes.mark_caught_up(play.chat)
                     if not self._busy():
@@ -212,14 +212,15 @@ class _Runner:
         in_lanes = any(not lane.done() for lane in self._busy_lanes.values())
         return in_lanes or self._due or self._turns > 0 or self._timer is not None
 
-    def _start_lanes(self, play: Play) -> None:
+    def _start_lanes(self, play: Play, version: tuple[int, int]) -> None:
         for chore in self.lanes.chores(play):
             lane = self._busy_lanes.get(chore.name)
             if chore.name not in self.lanes.resting and (lane is None or lane.done()):
-                lane = self._busy_lanes[chore.name] = asyncio.create_task(self._lane(chore))
+                lane = asyncio.create_task(self._lane(chore, play, version))
+                self._busy_lanes[chore.name] = lane
                 lane.add_done_callback(lambda _: self._news.set())
 
-    async def _lane(self, chore: Chore) -> None:
+    async def _lane(self, chore: Chore, play: Play, version: tuple[int, int]) -> None:
         with suppress(NotFound):  # The chat was deleted.
-            if await self.lanes.work_off(chore):
+            if await self.lanes.work_off(chore, play if version == self.lanes.version else None):
                 self._look()  # Another chore may have been waiting for this one's records.

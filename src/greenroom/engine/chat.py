@@ -217,7 +217,9 @@ class Chat(Backstage):
             fork = forks.fork(db, chat, messages.get(db, chat.id, at) if at else None, chat.title)
             return self._setup.change(db, fork.id, title or f"{chat.title} (fork)", {})
 
-        return Chat((await self._write(write)).id, self._setup, self._door, self._catch_up)
+        fork = await self._write(write)
+        self._catch_up.changed(fork, messages.END)
+        return Chat(fork.id, self._setup, self._door, self._catch_up)
 
     # The chat itself.
 

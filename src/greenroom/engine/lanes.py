@@ -3,6 +3,7 @@
 import asyncio
 import collections
 from collections.abc import Callable
+from dataclasses import replace
 
 import sqlalchemy as sa
 from prometheus_client import Counter
@@ -12,6 +13,7 @@ from greenroom.engine.model_queue import ModelQueue, Preempted
 from greenroom.engine.services import Services
 from greenroom.errors import Conflict
 from greenroom.models.response import Call
+from greenroom.models.tasks import Helper
 from greenroom.slots.module import Chore, Job
 from greenroom.slots.play import Play
 from greenroom.store import changes, chats, records, tables, turns
@@ -26,10 +28,9 @@ _JOBS = Counter("greenroom_background_jobs", "Steps of catching up.", ["chore", 
 
 
 def _holds_deleted_text_for_nothing(db: sa.Connection, chat_id: str) -> bool:
-    log, derived = tables.changes, tables.records
-    held = sa.select(log.c.number).filter_by(chat_id=chat_id, deleted=True)
-    if db.execute(held.where(log.c.old_text.is_not(None)).limit(1)).first() is None:
+    if not changes.holds_deleted_text(db, chat_id):
         return False
+    derived = tables.records
     kinds = sa.select(derived.c.kind).filter_by(chat_id=chat_id, first=RUNNING).distinct()
     newest = (records.latest(db, chat_id, kind, END) for kind in db.scalars(kinds).all())
     return not any(record and record.changes for record in newest)
@@ -64,12 +65,17 @@ class Lanes:
         self.resting: set[str] = set()
         self.running: dict[str, tuple[Job, Play, asyncio.Task[None]]] = {}
 
-    async def snapshot(self, calls: list[Call]) -> Play:
+    async def snapshot(self) -> Play:
         def read(db: sa.Connection) -> Play:
             settled = self._settled(db)
-            return self._services.snapshot(db, self._owner, self._chat_id, calls, settled=settled)
+            return self._services.snapshot(db, self._owner, self._chat_id, [], settled=settled)
 
         return await self._services.store.read(read)
+
+    @property
+    def version(self) -> tuple[int, int]:
+        """A snapshot is current for as long as this stays what it was before it was taken."""
+        return self.news, self._moves
 
     def chores(self, play: Play) -> tuple[Chore, ...]:
         return self._services.scenarios.get(play.settings.scenario).chores
@@ -85,13 +91,14 @@ class Lanes:
             if job.last >= position:
                 task.cancel()
 
-    async def work_off(self, chore: Chore) -> bool:
+    async def work_off(self, chore: Chore, current: Play | None = None) -> bool:
         """Runs the chore's jobs until it has none, or one fails. True if it made anything."""
         worked = False
         while True:
             calls: list[Call] = []
-            news, moves = self.news, self._moves
-            play = await self.snapshot(calls)
+            news, moves = self.version
+            play, current = current or await self.snapshot(), None
+            play = replace(play, helper=Helper(play.helper.model, calls.append))
             if chore not in self.chores(play):
                 return False
             try:

@@ -91,7 +91,7 @@ class Worker:
     async def _plan(self, errand: Errand) -> None:
         unsettled = await self._store.peek(self._seconds_until_settled, errand)
         lanes = self._lanes(errand)
-        play = await lanes.snapshot([])
+        play = await lanes.snapshot()
         if not play.chat.started:
             return
         due, failed = [], False
@@ -110,7 +110,7 @@ class Worker:
 
     async def _work(self, errand: Errand) -> None:
         lanes = self._lanes(errand)
-        chores = {chore.name: chore for chore in lanes.chores(await lanes.snapshot([]))}
+        chores = {chore.name: chore for chore in lanes.chores(await lanes.snapshot())}
         worked = False
         if chore := chores.get(errand.chore or ""):
             watching = asyncio.create_task(self._cancel_stale_work(lanes))

@@ -15,6 +15,7 @@ from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Change
 
 _SINCE = (changes.c.chat_id == sa.bindparam("chat"), changes.c.number > sa.bindparam("seen"))
+_HELD = (changes.c.deleted, changes.c.old_text.is_not(None))
 _ON_PATH = (
     sa.select(changes)
     .join(
@@ -50,9 +51,13 @@ def note_delete(
         db.execute(sa.insert(changes), rows)
 
 
+def holds_deleted_text(db: sa.Connection, chat_id: str) -> bool:
+    return bool(db.scalar(sa.select(sa.exists().where(changes.c.chat_id == chat_id, *_HELD))))
+
+
 def purge_deleted(db: sa.Connection, chat_id: str, quoting: Collection[str]) -> bool:
     """Deleted text is held only until the running records that read it have been repaired."""
-    held = (changes.c.chat_id == chat_id, changes.c.deleted, changes.c.old_text.is_not(None))
+    held = (changes.c.chat_id == chat_id, *_HELD)
     newest = sa.select(changes.c.via_id, sa.func.max(changes.c.number)).where(*held)
     for via, number in db.execute(newest.group_by(changes.c.via_id)).all():
         # Their older versions were never repaired, and may still quote it. Other branches did not.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from greenroom.store import chats, messages, tables
+from greenroom.store import changes, chats, messages, tables
 from greenroom.store.chats import ChatRow
 from greenroom.store.tables import kept
 from greenroom.transcript.ids import new_id
@@ -62,5 +62,6 @@ def fork(db: sa.Connection, source: ChatRow, at: Message | None, title: str) -> 
         chat,
         length=messages.count(db, chat.id, 0, messages.END),
         backlog_through=min(source.backlog_through, at.position if at else -1),
+        started=changes.holds_deleted_text(db, chat.id),  # Its purge must not wait for a turn.
     )
     return chat

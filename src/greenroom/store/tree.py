@@ -119,6 +119,8 @@ def delete(db: sa.Connection, chat: ChatRow, message: Message) -> None:
     changes.note_delete(db, chat, message, children)
     if not records.any_running_after(db, chat.id, message.position):
         changes.purge_unread(db, chat.id, message)
+    elif not chat.started:
+        chats.update(db, chat, started=True)  # The purge must not wait until it is played.
     texts = tables.prompt_texts
     db.execute(
         sa.delete(texts).where(
