@@ -233,6 +233,7 @@ async def test_a_fork_is_delivered_as_its_own_chat_and_a_deleted_chat_is_forgott
 
     assert service.texts(fork.id) == await kept(fork)
     assert service.of("commit")[-1]["claim"] is None
+    assert [event["forked_from"] for event in service.of("commit")] == [None, None, chat.id]
     assert service.texts(chat.id) == {}
 
 

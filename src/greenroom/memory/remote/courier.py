@@ -26,6 +26,7 @@ def envelope(event: str, play: Play) -> Event:
     return {
         "event": event,
         "chat": play.chat.id,
+        "forked_from": play.chat.forked_from,
         "owner": play.chat.owner,
         "character": play.card.speaker,
         "player": play.persona.name,
