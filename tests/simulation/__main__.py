@@ -1,6 +1,7 @@
 """The long simulation: `python -m tests.simulation --steps 100000`."""
 
 import argparse
+import gc
 import sys
 import time
 from collections import Counter
@@ -52,5 +53,7 @@ def main(given, url):
 
 if __name__ == "__main__":
     options = arguments()
+    gc.freeze()
+    gc.set_threshold(50_000)
     with postgres_server() if options.postgresql else nullcontext() as postgres_url:
         sys.exit(bool(main(options, postgres_url)))

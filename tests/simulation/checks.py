@@ -7,7 +7,7 @@ from greenroom.errors import NotFound
 from greenroom.store.tables import metadata
 from tests.simulation.markers import markers_in
 from tests.simulation.oracle import reading
-from tests.simulation.stage import Fault, origins
+from tests.simulation.stage import REMEMBERING, Fault, origins
 from tests.support import connect
 
 
@@ -67,6 +67,26 @@ async def _correction(seat, chat, place, correction):
     due = word in seat.tree.kept if added else item in items
     if due and word not in json.dumps(items.get(item)):
         raise Fault("a correction was lost", f"{origins([word])}, in {collection}")
+
+
+async def delivered(stage, seat, chat):
+    """Once the chat has caught up, a memory service holds each kept exchange, and once."""
+    if stage.cast.memory == "builtin" or seat.scenario not in REMEMBERING:
+        return
+    held, tree = stage.service.markers_of(seat.id), seat.tree
+    if leaked := held.keys() - tree.kept:
+        raise Fault("the memory service holds text that is not kept", origins(leaked))
+    if doubled := [word for word, times in held.items() if times > 1]:
+        raise Fault("the memory service was told twice", origins(doubled))
+    shown = [node for node in tree.path if not node.hidden]
+    while shown and not (shown[-1].role == "assistant" and shown[-1].status == "complete"):
+        shown.pop()
+    if not any(node.role == "user" for node in shown):
+        return
+    if missing := tree.markers_on(shown) - tree.notes.keys() - held.keys():
+        [delivery] = (await chat.state())["memory"]["deliveries"]
+        if not delivery["held_messages"]:
+            raise Fault("the memory service was not told", origins(missing))
 
 
 def store(stage, seat):

@@ -1,4 +1,4 @@
-"""A machine that is the same on every run: its clock, its scheduling and its failing disk.
+"""A machine that is the same on every run: its clock, scheduling, failing disk and network.
 
 The engine and the database are real. Time is virtual, so a helper that hangs for a minute costs
 nothing, and each transaction runs whole at a seeded moment instead of in a thread.
@@ -61,6 +61,8 @@ class Loop(asyncio.SelectorEventLoop):
         self._clock = _Selector()
         super().__init__(self._clock)
         self.disk = Disk()
+        self.network = None
+        """Stands in for an HTTP client's session."""
         self.random = random.Random(0)
         self._writer_free_at = 0.0
         self._fault = None
@@ -94,12 +96,11 @@ class Loop(asyncio.SelectorEventLoop):
         # The answer takes time too, so that its reader may find it out of date.
         self.call_later(self.random.uniform(0, 0.002), lambda: future.done() or settle(value))
 
-    def before_commit(self, connection):
-        if self._fault in (None, "crawls"):
-            return
-        driver = connection.connection.dbapi_connection
-        driver.commit() if self._fault == "lands" else driver.rollback()
-        raise sa.exc.OperationalError("COMMIT", None, OSError(f"a simulated write {self._fault}"))
+    def commit(self, driver):
+        driver.commit() if self._fault in (None, "crawls", "lands") else driver.rollback()
+        if self._fault not in (None, "crawls"):
+            cause = OSError(f"a simulated write {self._fault}")
+            raise sa.exc.OperationalError("COMMIT", None, cause)
 
 
 @contextmanager
@@ -109,13 +110,15 @@ def machine(seed):
         "time.time": lambda: _EPOCH + loop.time(),
         "time.time_ns": lambda: int((_EPOCH + loop.time()) * 1e9),
         "time.perf_counter": loop.time,
+        "time.monotonic": loop.time,
+        "aiohttp.ClientSession": lambda **options: loop.network,
         "secrets.randbits": entropy.getrandbits,
         "secrets.token_hex": lambda size: entropy.randbytes(size).hex(),
+        # SQLAlchemy's "commit" event would do, but any listener slows every statement.
+        "sqlalchemy.engine.default.DefaultDialect.do_commit": loop.commit,
     }
     with ExitStack() as stack:
         stack.callback(loop.close)
         for name, stand_in in stand_ins.items():
             stack.enter_context(patch(name, stand_in))
-        sa.event.listen(sa.Engine, "commit", loop.before_commit)
-        stack.callback(sa.event.remove, sa.Engine, "commit", loop.before_commit)
         yield loop

@@ -13,6 +13,7 @@ from tests.simulation.turns import Turn
 
 _MOST_CHATS = 4
 _MOST_WAITS = 6
+_IDLE_SECONDS = 60
 _CORRECTED = ("facts", "commitments", "summaries", "diary", "table", "story_journal", "story_plans")
 _ADDED = ("facts", "steering", "memories", "table", "story_journal")
 _MUST_REPORT = {"chapter", "roll_up", "diary", "update_director_state", "director_question"}
@@ -49,6 +50,12 @@ class Player:
         await getattr(self, f"_{name}")()
 
     async def finish(self):
+        """A purge needs nobody to play or to wait: time is enough, after a start."""
+        self.stage.mood = "honest"
+        await self._restart()
+        await asyncio.sleep(_IDLE_SECONDS)
+        for seat in self.stage.seats:
+            checks.purged(self.stage, seat.id, seat.tree.deleted)
         for seat in self.stage.seats:
             await self.sit(seat)
             await self._catch_up()
@@ -176,9 +183,12 @@ class Player:
         if seat.tree.leaf in self.stage.ids and self.dice.random() < 0.6:
             node, message = seat.tree.path[-1], self.stage.ids[seat.tree.leaf]
         if node and len(self.stage.seats) < _MOST_CHATS:
-            fork = await self.chat.fork(message)
             tree = seat.tree.fork(node.key)
-            new = Seat(fork.id, tree, seat.scenario, corrections=dict(seat.corrections))
+            new = Seat("", tree, seat.scenario, corrections=dict(seat.corrections))
+            token = playing.set(new)
+            fork = await self.chat.fork(message)
+            playing.reset(token)
+            new.id = fork.id
             self.stage.seats.append(new)
             await checks.transcript(self.stage, new, fork, tree)
             if not self.step.during:
@@ -234,6 +244,7 @@ class Player:
         else:
             raise Fault("background work keeps failing with an honest helper", str(failures))
         seat.in_doubt = frozenset()
+        await checks.delivered(stage, seat, self.chat)
         if seat.tree.deleted != seat.purged:
             checks.purged(stage, seat.id, seat.tree.deleted)
             seat.purged = seat.tree.deleted

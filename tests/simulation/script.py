@@ -16,6 +16,7 @@ _RESTARTS = {"restart": 0.4, "crash": 0.4}
 _INTERRUPTIONS = _CHANGES | _RARE_CHANGES | _RESTARTS | {"intrude": 1}
 _HURRIED = {"fork": 3, "delete": 2, "select": 2, "scenario": 1, "crash": 1, "regenerate": 2}
 _ACTORS = {"": 22, "slow": 3, "stopped": 2, "breaks": 2, "fails": 1, "empty": 0.5, "overflows": 0.1}
+_RUNTIMES = ("builtin", "hooks", "builtin", "external", "builtin", "shadow")
 _WRITES = ("fails", "times-out", "lands", "crawls", "full")
 
 
@@ -47,6 +48,8 @@ class Cast(_Line):
     prefill: int = 0
     table: str = "actor"
     """Who writes the memory table."""
+    memory: str = "builtin"
+    """The runtime of the "classic" and "noted" scenarios."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ def invent(seed, length):
         local=int(dice.random() < 0.3),
         prefill=int(dice.random() < 0.5),
         table=dice.choice(("actor", "helper")),
+        memory=_RUNTIMES[seed // len(SCENARIOS) % len(_RUNTIMES)],
     )
     # Each run leans its own way, which reaches corners that an even mix does not.
     moves = _TURNS | _CHANGES | _RARE_CHANGES | _OTHERS | _RESTARTS

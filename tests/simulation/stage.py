@@ -12,6 +12,7 @@ from greenroom.testing import ScriptedModel
 from tests.simulation import helpers
 from tests.simulation.markers import SECRET, markers_in, markers_of, step_of
 from tests.simulation.oracle import Node, Tree
+from tests.simulation.service import MemoryService
 from tests.story.stage_kit import gate_file
 
 ACTOR_WINDOW, HELPER_WINDOW = 1_500, 6_000
@@ -31,11 +32,24 @@ _SCENARIOS = {
         step_ratio = 0.14
         [memory]
         share = 0.2
-        diary.tiers.owner = {{ first_rounds = 3, recurring_rounds = 2 }}
-        table = {{ writer = "{table}", every_rounds = 2 }}
+        runtime = "{runtime}"
+        {memory}
     """,
     "noted": 'extends = "classic"\n[pre_actor]',
 }
+_SERVICE = '{ url = "http://memory.invalid" }'
+_HOOKS = f"before = [{_SERVICE}]\nafter = [{_SERVICE}]"
+_MEMORY = {
+    "builtin": """
+        diary.tiers.owner = { first_rounds = 3, recurring_rounds = 2 }
+        table = { writer = "WRITER", every_rounds = 2 }
+    """,
+    "hooks": _HOOKS,
+    "shadow": _HOOKS,
+    "external": f"service = {_SERVICE}",
+}
+REMEMBERING = tuple(_SCENARIOS)
+"""The scenarios that have the cast's memory runtime."""
 _SETTLING = ("story_advance", "story_settle", "story_confirm")
 
 playing = ContextVar("playing", default=None)
@@ -92,6 +106,7 @@ class Stage:
         )
         self.seats, self.ids = [], {}
         self.dice, self.mood = random.Random(cast.seed), "honest"
+        self.service = self.loop.network = MemoryService(self)
         self.act = None
         """Answers the Actor's requests in the turn that is under way."""
         self.faults = []
@@ -101,8 +116,10 @@ class Stage:
         self.billed = 0
         """The calls that the ledger need not hold, since a crash came too soon after them."""
         (home / "scenarios").mkdir(parents=True)
+        memory = _MEMORY[cast.memory].replace("WRITER", cast.table)
         for name, text in _SCENARIOS.items():
-            (home / "scenarios" / f"{name}.toml").write_text(text.format(table=cast.table))
+            filled = text.format(runtime=cast.memory, memory=memory)
+            (home / "scenarios" / f"{name}.toml").write_text(filled)
 
     async def open(self):
         local, size = bool(self.cast.local), "1b" if self.cast.small else "70b"

@@ -155,6 +155,49 @@ async def test_an_old_edit_does_not_undo_a_turn_whose_reply_was_stopped(room, li
     assert (await chat.state())["story"]["turn"] == 4
 
 
+async def test_editing_the_last_message_does_not_take_its_turn_back(room, lia, model):
+    quiet_helpers(model)
+    chat = await room.start_chat(lia, scenario="story")
+    await play(chat, model, "One.", "A.", "Two.", "B.")
+
+    await chat.edit((await chat.messages())[-2].id, "Two, reworded.")
+
+    assert (await chat.state())["story"]["turn"] == 2
+
+
+async def stopped_and_swiped(room, lia, model):
+    """The second turn has a roll and a whole reply, and no stored envelope."""
+    quiet_helpers(model)
+    chat = await room.start_chat(lia, scenario="story")
+    await play(chat, model, "One.", "A.")
+    model.expect("story_intent", '{"option": "I do something else, which is risky."}')
+    model.expect("act", ["The end", asyncio.Event()])
+    listening = await first_text(chat.send("Two."))
+    await chat.stop()
+    await listening.aclose()
+    model.expect("act", "B.")
+    return chat, (await chat.regenerate()).receipt.modules["story"]["roll"]
+
+
+async def test_a_stopped_turn_keeps_its_roll_after_an_old_edit(room, lia, model):
+    chat, roll = await stopped_and_swiped(room, lia, model)
+
+    await chat.edit((await chat.messages())[0].id, "Good evening.")
+    model.expect("act", "C.")
+
+    assert roll and (await chat.regenerate()).receipt.modules["story"]["roll"] == roll
+
+
+async def test_a_stopped_turn_that_was_swiped_is_shown_after_a_restart(room, lia, model, settings):
+    chat, _ = await stopped_and_swiped(room, lia, model)
+    await chat.wait()
+    shown = (await chat.state())["story"]
+
+    async with Greenroom(settings, model=model) as restarted:
+        assert (await (await restarted.chat(chat.id)).state())["story"] == shown
+    assert shown["turn"] == 2
+
+
 async def test_purging_a_deleted_message_does_not_make_the_story_settle_again(room, lia, model):
     quiet_helpers(model)
     chat = await room.start_chat(lia, scenario="story")
@@ -226,3 +269,39 @@ async def test_a_job_is_planned_again_if_its_text_is_hidden_while_it_is_planned(
 )
 def test_a_write_that_goes_wrong_doubles_no_reply_and_loses_no_bill(steps):
     assert run(*script.read(f"0 direct\n{steps}")).fault is None
+
+
+SHRUNK = {
+    "a stopped turn and two edits cost no progress": """
+        907 story local=1 prefill=1 table=helper
+        42 send
+        43 send
+        45 edit
+        46 choose actor=stopped
+        48 regenerate
+        49 edit
+    """,
+    "a fork that is never played is purged": """
+        0 agentic
+        1 send
+        2 send
+        3 send
+        4 wait
+        5 delete
+        6 fork
+    """,
+    "so is a message that is deleted from it": """
+        0 agentic
+        1 send
+        2 send
+        3 send
+        4 wait
+        6 fork
+        9 delete
+    """,
+}
+
+
+@pytest.mark.parametrize("name", SHRUNK)
+def test_a_script_that_once_failed(name):
+    assert run(*script.read(SHRUNK[name])).fault is None

@@ -29,6 +29,16 @@ def test_nothing_is_lost_or_leaked_on_sqlite(scenario):
     assert EXERCISED[scenario] <= {*outcome.calls, *outcome.sections}
 
 
+@pytest.mark.parametrize("runtime", ["hooks", "shadow", "external"])
+def test_a_memory_service_is_told_all_that_is_kept_and_nothing_else(runtime):
+    cast, steps = script.invent(script.SCENARIOS.index("classic"), 60)
+
+    outcome = run(replace(cast, memory=runtime), steps)
+
+    assert outcome.fault is None
+    assert outcome.sections["memory"]
+
+
 @pytest.mark.parametrize("scenario", script.SCENARIOS)
 def test_nothing_is_lost_or_leaked_on_postgresql(scenario, postgres_url):
     seed = script.SCENARIOS.index(scenario) + len(script.SCENARIOS)
