@@ -4,9 +4,9 @@ from pydantic import ValidationError
 from greenroom.cards.card import Card
 from greenroom.cards.macros import Macros
 from greenroom.errors import NotFound
+from greenroom.slots.turn import Scene
 from greenroom.worldbook.book import Book, LoreSettings
 from greenroom.worldbook.explain import explain
-from greenroom.worldbook.scan import Scene
 from tests.worldbook.lore import causes, entry, fired, play, scan, shelf, uids
 
 CHAIN = (

@@ -39,7 +39,7 @@ def one_branch_of_each(text: str) -> str:
     """The tags of what stays are left in, for whatever removes the rest of the code."""
     for mark, tags in (("<%", _ejs_tags), ("{%", _jinja_tags), ("{{", _macro_tags)):
         if mark in text:
-            text = _without(text, _unused_branches(text, tags(text)))
+            text = without_spans(text, _unused_branches(text, tags(text)))
     return text
 
 
@@ -133,7 +133,7 @@ def _holds_at_first(test: str) -> bool:
     return not test or bool(_TRUE_WHEN_UNSET.search(test) and not _FALSE_WHEN_UNSET.search(test))
 
 
-def _without(text: str, unused: list[tuple[int, int]]) -> str:
+def without_spans(text: str, unused: Iterable[tuple[int, int]]) -> str:
     kept, position = [], 0
     for start, end in sorted(unused):
         kept.append(text[position:start])

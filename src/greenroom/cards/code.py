@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from greenroom.cards.branches import one_branch_of_each, spans
+from greenroom.cards.branches import one_branch_of_each, spans, without_spans
 from greenroom.cards.template import parse, walk
 
 
@@ -77,12 +77,8 @@ def _strip(text: str, kinds: set[str]) -> str:
     return text
 
 
-def _without_spans(text: str, opening: str, closing: str) -> str:
-    kept, position = [], 0
-    for start, end in spans(text, opening, closing):
-        kept.append(text[position:start])
-        position = end
-    return "".join(kept) + text[position:]
+def _without_between(text: str, opening: str, closing: str) -> str:
+    return without_spans(text, spans(text, opening, closing))
 
 
 def _without_elements(text: str, name: str) -> str:
@@ -109,15 +105,10 @@ def _without_elements(text: str, name: str) -> str:
 
 
 def _without_template_code(text: str) -> str:
-    text = _without_spans(text, "{%", "%}")
+    text = _without_between(text, "{%", "%}")
     if "{{" not in text:
         return text
-    kept, position = [], 0
-    for macro in walk(parse(text)):
-        if macro.foreign:
-            kept.append(text[position : macro.start])
-            position = macro.end
-    return "".join(kept) + text[position:]
+    return without_spans(text, ((m.start, m.end) for m in walk(parse(text)) if m.foreign))
 
 
 def _without_markup(text: str) -> str:
@@ -133,7 +124,7 @@ def _without_markup(text: str) -> str:
         return tag[0] if is_phrase else replacements.get(tag[1].lower(), tag[0])
 
     # Outside a whole document, a comment is an author's way to tell only the model something.
-    bare = _without_spans(text, "<!--", "-->") if _DOCUMENT.search(text) else text
+    bare = _without_between(text, "<!--", "-->") if _DOCUMENT.search(text) else text
     bare = _TAG.sub(replace, _DOCTYPE.sub("", bare))
     if bare == text:
         return text
@@ -146,7 +137,7 @@ def _without_markup(text: str) -> str:
 
 
 _REMOVERS: tuple[tuple[str, Callable[[str], str]], ...] = (
-    ("EJS", partial(_without_spans, opening="<%", closing="%>")),
+    ("EJS", partial(_without_between, opening="<%", closing="%>")),
     ("scripts", partial(_without_elements, name="script")),
     ("styles", partial(_without_elements, name="style")),
     ("HTML", partial(_without_elements, name="svg")),

@@ -8,7 +8,7 @@ from greenroom.formats.chat_reader import LINE_FIELDS, STATUS_FIELD, SWIPE_FIELD
 from greenroom.formats.dates import write_date
 from greenroom.formats.imported import DEFAULT_NOTE_DEPTH
 from greenroom.formats.json_text import Object, as_object, dump
-from greenroom.models.splitter import Splitter
+from greenroom.models.splitter import split_whole
 from greenroom.transcript.messages import NewMessage, Swipes
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]#|~&]")
@@ -54,11 +54,8 @@ def _with_table_edits(message: NewMessage) -> str:
     """Other tools keep a reply's table edits in its text. An edited reply has lost them."""
     if "<tableedit" not in message.raw.lower():
         return message.text
-    shown, whole = Splitter(["tableEdit"]), Splitter()
-    for splitter in (shown, whole):
-        splitter.feed(message.raw)
-        splitter.flush()
-    return whole.text if shown.text.strip() == message.text.strip() else message.text
+    unedited = split_whole(message.raw, "tableEdit").text.strip() == message.text.strip()
+    return split_whole(message.raw).text if unedited else message.text
 
 
 def _line(swipes: Swipes) -> Object:

@@ -31,7 +31,6 @@ class Report:
     checks: tuple[Check, ...]
     """It ends early at a required check that failed."""
     info: ModelInfo | None = None
-    tokens_per_second: float | None = None
 
     @property
     def ok(self) -> bool:
@@ -50,14 +49,14 @@ async def probe(provider: Provider, log: CallLog = lambda call: None) -> Report:
     info = None
     try:
         info = await model.info()
-        streaming, speed = await _streaming(model, log)
+        streaming = await _streaming(model, log)
     except GreenroomError as error:
         return Report(model.name, (Check("connection", False, str(error), required=True),), info)
     connection = Check("connection", True, f"{info.name} answers.", required=True)
     checks = [connection, _window(info), streaming]
     checks.append(await _try("json", _json, model, log))
     checks.append(await _try("tools", _tools, model, log))
-    return Report(info.name, tuple(checks), info, speed)
+    return Report(info.name, tuple(checks), info)
 
 
 def _window(info: ModelInfo) -> Check:
@@ -72,7 +71,7 @@ def _request(text: str) -> Request:
     return Request("probe", system, messages, 96, Samplers(temperature=0), reasoning=False)
 
 
-async def _streaming(model: Model, log: CallLog) -> tuple[Check, float | None]:
+async def _streaming(model: Model, log: CallLog) -> Check:
     request = _request("Describe a lighthouse at night, in three sentences.")
     started, arrivals, text, tokens = time.perf_counter(), [], "", 0
     async for event in model.stream(request, log):
@@ -85,13 +84,13 @@ async def _streaming(model: Model, log: CallLog) -> tuple[Check, float | None]:
             "It wrote no reply. If it spends its allowance on reasoning, turn that off on its "
             "server, or raise GREENROOM_REPLY_TOKENS."
         )
-        return Check("streaming", False, fix), None
+        return Check("streaming", False, fix)
     if arrivals[-1] == arrivals[0]:
         fix = "The reply came in one piece. Turn on streaming in the server and in any proxy."
-        return Check("streaming", False, fix), None
+        return Check("streaming", False, fix)
     speed = max(tokens - 1, 1) / (arrivals[-1] - arrivals[0])
     detail = f"{speed:.0f} tokens a second, the first after {arrivals[0] - started:.1f} seconds."
-    return Check("streaming", True, detail), speed
+    return Check("streaming", True, detail)
 
 
 async def _json(model: Model, log: CallLog) -> str:

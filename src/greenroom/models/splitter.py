@@ -115,14 +115,19 @@ class Splitter:
             self._text.append(content)
 
 
+def split_whole(raw: str, *hidden_tags: str) -> Splitter:
+    splitter = Splitter(hidden_tags)
+    splitter.feed(raw)
+    splitter.flush()
+    return splitter
+
+
 def split_written(raw: str) -> tuple[str, str]:
     """The prose and the reasoning of a reply from elsewhere: a chat log's, or a card's greeting."""
     if "<" not in raw:
         return raw, ""
-    splitter = Splitter(["tableEdit"])
-    splitter.feed(raw)
-    splitter.flush()
-    return splitter.text, splitter.reasoning.strip()
+    split = split_whole(raw, "tableEdit")
+    return split.text, split.reasoning.strip()
 
 
 class _Starts:

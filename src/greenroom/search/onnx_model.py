@@ -2,15 +2,14 @@
 
 import asyncio
 import json
-import threading
 from collections.abc import Sequence
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from greenroom.errors import ModelError, SetupError
+from greenroom.models.loading import in_daemon_thread
 from greenroom.search.arrays import Floats
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -37,19 +36,7 @@ class OnnxModel:
         self._query_prefix, self._document_prefix = query_prefix, document_prefix
 
     async def load(self) -> None:
-        loaded: Future[None] = Future()
-        loaded.set_running_or_notify_cancel()
-
-        def run() -> None:
-            try:
-                self._load()
-                loaded.set_result(None)
-            except Exception as error:  # noqa: BLE001 - raised again by the await below
-                loaded.set_exception(error)
-
-        # Not the loop's executor, whose threads would hold up an exit until a download ends.
-        threading.Thread(target=run, daemon=True).start()
-        await asyncio.wrap_future(loaded)
+        await in_daemon_thread(self._load)
 
     async def embed(self, groups: Sequence[Sequence[str]], *, queries: bool) -> list[Floats]:
         prefix = (self._query_prefix if queries else self._document_prefix) or ""

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from greenroom.cards.macros import Macros
+from greenroom.slots.turn import Scene
 from greenroom.worldbook.book import CharacterFilter, When
 from greenroom.worldbook.index import Rule
-from greenroom.worldbook.scan import Reason, Scan, Scene
+from greenroom.worldbook.scan import Reason, Scan
 from greenroom.worldbook.words import fold, has_word, tidy
 
 

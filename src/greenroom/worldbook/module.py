@@ -13,7 +13,7 @@ from greenroom.transcript.records import intact
 from greenroom.worldbook.activation import Books, activate, messages_needed
 from greenroom.worldbook.book import LoreSettings, Trigger
 from greenroom.worldbook.report import report
-from greenroom.worldbook.scan import Fired, Scan, Scene
+from greenroom.worldbook.scan import Fired, Scan
 from greenroom.worldbook.semantic import Meanings
 from greenroom.worldbook.stored import BookIndexes
 from greenroom.worldbook.timers import Timers
@@ -84,7 +84,7 @@ class Worldbook(Module):
 
         timers, older = await play.read(read)
         messages = [*older, *turn.history, *filter(None, [turn.continuing])]
-        scene, newest = turn.scene, messages[-1].text if messages else ""
+        newest = messages[-1].text if messages else ""
         scan = Scan(
             messages=messages[max(len(messages) - depth, 0) :],
             message_count=turn.length + (turn.continuing is not None),
@@ -92,7 +92,7 @@ class Worldbook(Module):
             budget=_lore_budget(turn, settings),
             trigger=_TRIGGERS[turn.kind],
             seed=turn.macros.seed,
-            scene=Scene(scene.place, scene.present, scene.facts),
+            scene=turn.scene,
             semantic_hits=await self._meanings.hits(books, newest, settings, turn.warnings),
         )
         return books, scan, settings, timers

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from greenroom.cards.macros import Macros
+from greenroom.slots.turn import Scene
 from greenroom.worldbook.book import Position, Role, Trigger
 from greenroom.worldbook.timers import Timers
 
@@ -41,15 +42,6 @@ class Spoken(Protocol):
 class Line(NamedTuple):
     name: str
     text: str
-
-
-@dataclass(frozen=True)
-class Scene:
-    """The state that conditions test. None is unknown, and no condition on it holds."""
-
-    place: str | None = None
-    present: Sequence[str] | None = None
-    facts: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

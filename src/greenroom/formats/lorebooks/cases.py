@@ -1,6 +1,5 @@
 """An author's regression test for a book: chats, and the entries that each should fire."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from greenroom.cards.card import Card, DepthPrompt
 from greenroom.cards.macros import Macros
 from greenroom.errors import InvalidFile, InvalidInput
+from greenroom.formats import json_text
 from greenroom.formats.lorebooks.read import read_lorebook
+from greenroom.slots.turn import Scene
 from greenroom.worldbook.activation import activate, messages_needed
 from greenroom.worldbook.book import Count, LoreSettings, ScanDepth, Trigger
 from greenroom.worldbook.index import BookIndex
-from greenroom.worldbook.scan import Line, Scan, Scene
+from greenroom.worldbook.scan import Line, Scan
 from greenroom.worldbook.timers import Timers
 
 _SHIPPED = LoreSettings()
@@ -121,16 +122,10 @@ class CaseResult:
 
 def check_cases(data: bytes) -> list[CaseResult]:
     """Plays the cases of a JSON Lines file. Raises `InvalidFile`, naming the line."""
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        raise InvalidFile(f"The cases are not UTF-8 text ({error}). Save them as UTF-8.") from None
     results = []
-    # Not splitlines(), which would also split at a U+2028 inside a string.
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+    for number, line in json_text.lines(data):
         try:
-            if line.strip():
-                results.append(_check(_Case.model_validate_json(line), f"line {number}"))
+            results.append(_check(_Case.model_validate_json(line), f"line {number}"))
         except ValidationError as error:
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"])) or "it must be one JSON object"

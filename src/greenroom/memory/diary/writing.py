@@ -32,11 +32,6 @@ _TRIES = 2
 _CHATS_REMEMBERED = 1_024
 
 
-def tier_of(play: Play) -> str:
-    """The subscription tier of the chat's owner."""
-    return play.tier
-
-
 @dataclass(slots=True)
 class _Progress:
     """What this process knows of one chat's diary. It only saves work."""
@@ -65,7 +60,7 @@ class DiaryWriter:
         self._progress: OrderedDict[str, _Progress] = OrderedDict()
 
     async def next_job(self, play: Play) -> Job | None:
-        tier = self._settings.tier(tier_of(play))
+        tier = self._settings.tier(play.tier)
         if not tier.enabled or play.chat.length < tier.opens_at:
             return None
         progress = self._progress_of(play)
@@ -79,7 +74,7 @@ class DiaryWriter:
         )
 
     async def backlog(self, play: Play) -> Quote:
-        tier = self._settings.tier(tier_of(play))
+        tier = self._settings.tier(play.tier)
         through = play.chat.backlog_through
         if not tier.enabled or through < 0 or play.chat.length < 2 * tier.opens_at:
             return Quote()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from greenroom.models.splitter import Splitter
+from greenroom.models.splitter import split_whole
 
 Verb = Literal["insert", "update", "delete"]
 Cells = tuple[tuple[str, str], ...]
@@ -51,12 +51,9 @@ def parse_edits(output: str) -> Parsed:
     """The calls in a model's output, outside its reasoning."""
     if not _TAG.search(output):
         return Parsed()
-    splitter = Splitter()
-    splitter.feed(output)
-    splitter.flush()
     calls: list[Call] = []
     refusals: list[str] = []
-    for block in _blocks(splitter.text):
+    for block in _blocks(split_whole(output).text):
         at = 0
         while opening := _CALL.search(block, at):
             if len(calls) + len(refusals) >= MOST_CALLS:

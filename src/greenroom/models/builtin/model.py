@@ -1,12 +1,10 @@
 """The built-in model as a provider."""
 
 import asyncio
-import threading
-from collections.abc import AsyncGenerator, Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from greenroom.errors import (
     ContextOverflow,
@@ -18,6 +16,7 @@ from greenroom.models.builtin.catalog import traits_of
 from greenroom.models.builtin.progress import BuiltinStatus, Progress, terminal_bar
 from greenroom.models.builtin.settings import BuiltinSettings
 from greenroom.models.builtin.source import display_name
+from greenroom.models.loading import in_daemon_thread
 from greenroom.models.provider import Chunk, ModelInfo, Provider
 from greenroom.models.request import Request
 
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from greenroom.models.builtin.server import Server
     from greenroom.models.builtin.startup import Obtained
 
-T = TypeVar("T")
 
 _CONNECT = "set GREENROOM_MODEL_URL, GREENROOM_MODEL_KEY and GREENROOM_MODEL"
 
@@ -117,7 +115,7 @@ class BuiltinModel:
     async def _start(self, progress: Progress) -> _Running:
         try:
             with terminal_bar(progress) if self._show_progress else nullcontext():
-                model, server = await _in_daemon_thread(lambda: self._load(progress))
+                model, server = await in_daemon_thread(lambda: self._load(progress))
             self._name = model.name
             running = await self._connect(model, server)
         except Exception as error:
@@ -190,18 +188,3 @@ class BuiltinModel:
 
 def _succeeded(task: "asyncio.Task[_Running]") -> bool:
     return not task.cancelled() and task.exception() is None
-
-
-async def _in_daemon_thread(work: Callable[[], T]) -> T:
-    """Python waits for `asyncio.to_thread` before it exits, which would hold up Ctrl-C."""
-    outcome: Future[T] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:  # noqa: BLE001 - raised again in the awaiting task.
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="built-in model start-up", daemon=True).start()
-    return await asyncio.wrap_future(outcome)
