@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -16,6 +17,7 @@ from greenroom.search import (
     load_embedder,
     quote,
 )
+from greenroom.search.vectors import VectorTable
 
 TEXTS = ["The hound barks.", "The ship sails.", "The bread burns."]
 TOPICS = [("hound", "dog", "狗"), ("ship", "boat"), ("bread", "loaf")]
@@ -84,19 +86,18 @@ async def test_an_endpoint_is_not_local(connect):
     assert load_embedder(EmbedderSettings()).local
 
 
-async def test_vectors_can_follow_the_words_newest_first(connect):
+async def test_vectors_can_follow_the_words(connect):
     embedder = await connect()
     embedded = await documents(embedder, TEXTS)
     bare = [Document(d.id, d.position, d.speaker, d.time, d.terms) for d in embedded]
     index = SearchIndex(bare, embedder=embedder.id)
-    assert index.unembedded(2) == ["2", "1"]
     assert await best(index, embedder, "a boat") == []
 
     index.attach({d.id: d.vectors for d in embedded})
-    assert index.unembedded() == []
     assert await best(index, embedder, "a boat") == ["1"]
 
-    index.truncate(1)
+    index.remove("1")
+    index.remove("2")
     assert await best(index, embedder, "a boat") == ["0"]
 
 
@@ -110,7 +111,6 @@ async def test_a_main_speakers_name_is_embedded_as_they_would_say_it(connect, en
 async def test_another_embedders_vectors_count_as_missing(connect):
     old, new = await connect("old"), await connect("new")
     index = SearchIndex(await documents(old, TEXTS), embedder=new.id)
-    assert index.unembedded() == ["2", "1", "0"]
     assert await best(index, new, "a boat") == []
 
 
@@ -120,10 +120,9 @@ async def test_another_embedders_vectors_count_as_missing(connect):
 async def test_an_english_embedder_is_given_no_other_language(connect, endpoint, text):
     embedder = await connect()
     endpoint.inputs.clear()
-    index = SearchIndex(await documents(embedder, [text]), embedder=embedder.id)
+    await documents(embedder, [text])
     assert await embedder.embed_query(Query(text)) is None
     assert endpoint.inputs == []
-    assert index.unembedded() == []
 
 
 async def test_a_multilingual_embedder_reads_chinese_with_its_prefix(connect, endpoint):
@@ -131,8 +130,11 @@ async def test_a_multilingual_embedder_reads_chinese_with_its_prefix(connect, en
     [hound, ship, _] = await documents(embedder, TEXTS)
     vectors = await embedder.embed_query(Query("狗"))
     assert endpoint.inputs[-1] == "query: 狗"
-    assert vectors.similarity(hound.vectors) == pytest.approx(1, abs=0.02)
-    assert vectors.similarity(ship.vectors) == pytest.approx(0, abs=0.15)  # Four bits a number.
+    table = VectorTable(embedder.id)
+    table.attach([0, 1], [hound.vectors, ship.vectors])
+    [[like_hound], [like_ship]], _ = table.compare(vectors, np.arange(2))
+    assert like_hound == pytest.approx(1, abs=0.02)
+    assert like_ship == pytest.approx(0, abs=0.15)  # Four bits a number.
 
 
 @pytest.mark.parametrize("fault", ["<html>", '{"data": []}'])

@@ -98,9 +98,9 @@ def test_a_named_speaker_and_a_named_date_pick_among_equals():
 
 def test_swiped_edited_and_deleted_text_is_not_found():
     index = index_with("A ruby.", "An opal.", "A pearl.")
-    index.truncate(62)
+    index.remove("m62")
     index.append(document(62, "A garnet.", id="swipe"))
-    index.replace(document(60, "A topaz."))
+    index.append(document(60, "A topaz."))
     index.remove("m61")
     assert index.search(Query("ruby opal pearl")) == []
     assert set(found(index, "topaz garnet")) == {"m60", "swipe"}
@@ -121,7 +121,7 @@ def test_an_index_grown_through_swipes_ranks_as_one_loaded_at_once():
     for kept in documents:
         grown.append(document(kept.position, "w5 w77 dropped", id="dropped"))
         grown.search(Query("w5"))
-        grown.truncate(kept.position)
+        grown.remove("dropped")
         grown.append(kept)
     query = Query("w5 w77 w300 dropped")
     expected = SearchIndex(documents).search(query)

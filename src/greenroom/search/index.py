@@ -57,7 +57,6 @@ class SearchIndex:
         self._ids: list[str] = []
         self._slot_of: dict[str, int] = {}
         self._alive = np.zeros(0, bool)
-        self._embedded = np.zeros(0, bool)
         self._facts = np.zeros(0, FACTS)
         self._speakers: dict[str, int] = {}
         self._speaker_terms: list[set[int]] = []
@@ -70,14 +69,7 @@ class SearchIndex:
     def __len__(self) -> int:
         return len(self._slot_of)
 
-    def __contains__(self, id: str) -> bool:
-        return id in self._slot_of
-
     def append(self, document: Document) -> None:
-        self.extend([document])
-
-    def replace(self, document: Document) -> None:
-        """For an edit. The old text's vectors go with it."""
         self.extend([document])
 
     def extend(self, documents: Iterable[Document]) -> None:
@@ -104,7 +96,6 @@ class SearchIndex:
         ends = self._catalogue.size + np.cumsum(facts["passages"])
         facts["first_passage"] = ends - facts["passages"]
         self._catalogue.add(slots, decoded)
-        self._embedded = with_room(self._embedded, slots.stop)
         self.attach({document.id: document.vectors for document in added if document.vectors})
         self._timeline = None
 
@@ -113,25 +104,12 @@ class SearchIndex:
             self._alive[slot] = False
             self._timeline = None
 
-    def truncate(self, position: int) -> None:
-        """Drops every document at `position` or later, as a swipe or a rewind does."""
-        for slot in np.flatnonzero(self._alive & (self._facts["position"] >= position)).tolist():
-            self.remove(self._ids[slot])
-
     def attach(self, vectors: Mapping[str, bytes]) -> None:
         """Adds vectors by document id. Those of documents dropped meanwhile are ignored."""
         known = [id for id in vectors if id in self._slot_of]
         slots = [self._slot_of[id] for id in known]
         facts, blobs = self._facts[slots], [vectors[id] for id in known]
-        taken = self._vectors.attach(facts["first_passage"], facts["passages"], blobs)
-        self._embedded[slots] |= taken
-
-    def unembedded(self, limit: int | None = None) -> list[str]:
-        """The ids that this index's embedder has not seen, newest first."""
-        slots = np.flatnonzero(self._alive)
-        slots = slots[~self._embedded[slots]]
-        newest_first = slots[np.argsort(self._facts["position"][slots], kind="stable")[::-1]]
-        return [self._ids[slot] for slot in newest_first[:limit].tolist()]
+        self._vectors.attach(facts["first_passage"], facts["passages"], blobs)
 
     def query(self, text: str, context: str = "", before_position: int | None = None) -> Query:
         """A query that knows this chat's speakers and what is unusual in it, for embedding."""

@@ -34,14 +34,6 @@ class QueryVectors:
     numbers: Sequence[int]
     """Which parts those are."""
 
-    def similarity(self, stored: bytes) -> float:
-        """The best cosine with a stored document's passages; 0 where they cannot be compared."""
-        dimensions = self.parts.shape[1]
-        if not stored.startswith(_HEADER.pack(_tag(self.embedder), dimensions)):
-            return 0.0
-        rows = np.frombuffer(stored, _row_type(dimensions), offset=_HEADER.size)
-        return float(_products(rows, self.parts).max())
-
 
 def encode_vectors(embedder: str, vectors: Floats) -> bytes:
     """A row for each passage: zeros where the embedder could not read it, and none if none."""
@@ -71,9 +63,9 @@ class PassageVectors:
         self._added = self._sampled = 0
         self._background: Background | None = None
 
-    def attach(self, starts: Ints, counts: Ints, blobs: Sequence[bytes | None]) -> Flags:
-        """Takes each document's first passage and count. Says which blobs were this embedder's."""
-        taken, bodies = np.zeros(len(blobs), bool), {}
+    def attach(self, starts: Ints, counts: Ints, blobs: Sequence[bytes | None]) -> None:
+        """Takes each document's first passage and count."""
+        bodies = {}
         for number, (blob, count) in enumerate(zip(blobs, counts.tolist(), strict=True)):
             if blob and blob.startswith(self._tag):
                 dimensions = _HEADER.unpack_from(blob)[1]
@@ -82,11 +74,9 @@ class PassageVectors:
                 body = memoryview(blob)[_HEADER.size :]
                 if dimensions == self._dimensions > 0 and len(body) == count * self._rows.itemsize:
                     bodies[number] = body
-                taken[number] = number in bodies or not dimensions
         if bodies:
             rows = np.frombuffer(b"".join(bodies.values()), self._rows.dtype)
             self._add(ranges(starts[list(bodies)], counts[list(bodies)]), rows)
-        return taken
 
     def comparable(self, query: QueryVectors) -> bool:
         same = query.embedder == self._embedder and query.parts.shape[1] == self._dimensions
