@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,7 @@ from greenroom.engine.validation import message_text
 from greenroom.errors import Rejected
 
 _log = logging.getLogger(__name__)
+_AT_ONCE = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,3 +52,14 @@ class Gates:
                     "text was refused. Try again, or tell whoever runs this server."
                 ) from None
         return text
+
+    async def check_all(self, texts: Iterable[str], chat: str, user: str) -> dict[str, str]:
+        """What each of a caller's texts becomes. Whatever its role, it counts as the player's."""
+        if not self.player:
+            return {text: text for text in texts}
+        waiting, results = list(dict.fromkeys(texts)), dict[str, str]()
+        for start in range(0, len(waiting), _AT_ONCE):
+            batch = waiting[start : start + _AT_ONCE]
+            checks = (self.check(text, "player", chat, user) for text in batch)
+            results.update(zip(batch, await asyncio.gather(*checks), strict=True))
+        return results

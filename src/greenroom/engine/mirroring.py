@@ -7,7 +7,6 @@ from typing import Any
 import sqlalchemy as sa
 
 from greenroom.engine.chat import Chat
-from greenroom.engine.gating import passed
 from greenroom.engine.room import Greenroom
 from greenroom.engine.validation import message_text
 from greenroom.errors import InvalidInput, NotFound, StoreError, TooLarge
@@ -78,7 +77,7 @@ class Mirror:
             return chat, {m.text for m in fresh if (m.role, m.text) not in ours}
 
         chat, unchecked = await self._store.read(read)
-        texts = await passed(self._services.gates, unchecked, chat.id, chat.owner)
+        texts = await self._services.gates.check_all(unchecked, chat.id, chat.owner)
         gated = [replace(message, text=texts.get(message.text, message.text)) for message in new]
         chat, moved, stored = await self._store.write(self._append, gated, names)
         if moved is not None:

@@ -60,7 +60,7 @@ class ChatSetup:
         chats.create(db, chat)
         if story_id is not None:
             give_story(db, chat, story_id, self.stories.read_for_play(db, item))
-        self._ensure_story(db, chat)
+        self.ensure_story(db, chat)
         self._greet(db, chat)
         return chat
 
@@ -88,7 +88,7 @@ class ChatSetup:
         chats.update(db, chat, settings=settings, title=_title(title or chat.title), behind=True)
         if settings["scenario"] != before["scenario"]:
             self.mark_backlog(db, chat)
-            self._ensure_story(db, chat)
+            self.ensure_story(db, chat)
         if settings.get("persona") != before.get("persona") and self._only_greeted(db, chat):
             self._greet_again(db, chat)
         return chat
@@ -105,7 +105,7 @@ class ChatSetup:
                 backfill_confirmed=False,
             )
 
-    def _ensure_story(self, db: sa.Connection, chat: ChatRow) -> None:
+    def ensure_story(self, db: sa.Connection, chat: ChatRow) -> None:
         """Any card can be played in Story mode."""
         scenario = self.services.scenarios.get(chat.settings["scenario"])
         if chat.story_id is None and scenario.module(StoryMode):

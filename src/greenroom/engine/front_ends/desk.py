@@ -15,7 +15,6 @@ from greenroom.engine.front_ends.matching import Match
 from greenroom.engine.front_ends.reading import Sent, read_request
 from greenroom.engine.front_ends.recognising import recognise
 from greenroom.engine.front_ends.syncing import new_texts, sync
-from greenroom.engine.gating import passed
 from greenroom.engine.mirroring import checked_id
 from greenroom.engine.opening import SILENT_SECONDS, Brief
 from greenroom.engine.room import Greenroom
@@ -101,7 +100,7 @@ class _Visit:
         gates = self._services.gates
         chat_id = match.chat.id if match.chat else self._new_chat_id
         texts = [*map(message_text, new_texts(match)), *briefing.instructions(match.sent)]
-        gated = await passed(gates, texts, chat_id, self._owner)
+        gated = await gates.check_all(texts, chat_id, self._owner)
         match = replace(match, sent=briefing.with_instructions(match.sent, gated))
         # Once the write has begun, what must follow it is done even if the front end hangs up.
         return await asyncio.shield(self._write_and_tell(match, gated))

@@ -9,11 +9,10 @@ from greenroom.engine.front_ends import marks
 from greenroom.engine.front_ends.casting import Casting
 from greenroom.engine.front_ends.reading import Sent
 from greenroom.engine.setup import ChatSetup
-from greenroom.engine.stories import FROM_THE_CARD, give_story, story_for
+from greenroom.engine.stories import give_story
 from greenroom.errors import Conflict
 from greenroom.store import chats
 from greenroom.store.chats import ChatRow
-from greenroom.story.module import StoryMode
 
 _UNNAMED = "Character"
 _TITLE_CHARACTERS = 100
@@ -55,8 +54,7 @@ def furnish(
         give_story(db, chat, casting.story, story)
     if changes := _changed_settings(chat, sent, casting):
         chat = setup.change(db, chat.id, None, changes)
-    if chat.story_id is None and setup.services.scenarios.get(casting.scenario).module(StoryMode):
-        give_story(db, chat, FROM_THE_CARD, story_for(db, setup.services.play(db, chat, None, [])))
+    setup.ensure_story(db, chat)
     return chat
 
 

@@ -4,7 +4,6 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from greenroom.engine.front_ends.asking import Answer, Ask, Listener
-from greenroom.engine.gating import passed
 from greenroom.engine.room import Greenroom
 from greenroom.errors import PromptTooLarge
 from greenroom.models.provider import ModelInfo
@@ -21,7 +20,7 @@ _FILLER = PromptMessage("user", "(Go on.)")
 async def pass_on(room: Greenroom, ask: Ask, listen: Listener) -> list[Answer]:
     gates, owner, actor = room.setup.services.gates, room.setup.owner, room.models.actor
     said = [message for message in ask.messages if message.text.strip()]
-    texts = await passed(gates, (message.text for message in said), _NO_CHAT, owner)
+    texts = await gates.check_all((message.text for message in said), _NO_CHAT, owner)
     messages = [PromptMessage(message.role, texts[message.text]) for message in said]
     request = _request(room, ask, messages, await actor.info())
     answers = []
