@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -17,14 +16,11 @@ import aiohttp
 import psutil
 from aiohttp import web
 
+from tests.postgres import free_port
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 TOKEN = "benchmark"
 ACTOR, HELPER = "actor", "helper"
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def workload(folder: Path, **options: int) -> Path:
