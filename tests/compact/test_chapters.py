@@ -78,8 +78,9 @@ async def test_a_helper_that_overflows_is_given_less_at_a_time(room, model):
     assert await story.forgotten() == set() and story.receipt.warnings == []
 
 
-async def test_a_wordy_summary_is_held_to_its_share_at_a_sentences_end(room, model):
-    story = await Story.begin(room, model, summarise=RAIN * 70, summary_ratio=0.1)
+@pytest.mark.parametrize("sentence", [RAIN, "Mr. Ash, Dr. Oak and Capt. Elm sat on the roof. "])
+async def test_a_wordy_summary_is_held_to_its_share_at_a_sentences_end(room, model, sentence):
+    story = await Story.begin(room, model, summarise=sentence * 70, summary_ratio=0.1)
     await story.turns(45)
     assert 500 < estimate_tokens(story.summary) <= story.receipt.budget * 0.1
     assert story.summary.endswith("roof.")

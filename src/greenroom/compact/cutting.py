@@ -1,12 +1,10 @@
 """Cutting text to a number of tokens, where a reader would cut it."""
 
-import re
 from bisect import bisect_right
 
 from greenroom.models.tokens import estimate_tokens
+from greenroom.search.passages import whole_sentence_spans
 
-_BREAK = re.compile(r"""\n|(?<!\d)[.!?…]+["'”’*)]*(?=\s)|[。！？]+[”’」』）]*""")
-_LINE_BREAK = re.compile(r"\n")
 _MOST_CHARACTERS_PER_TOKEN = 4
 
 
@@ -14,9 +12,11 @@ def whole_sentences(text: str, tokens: int, *, lines_only: bool = False) -> str:
     """The start of the text, up to the last line or sentence that fits. It may be empty."""
     if estimate_tokens(text) <= tokens:
         return text
-    breaks = _LINE_BREAK if lines_only else _BREAK
     fitting = _characters_within(text, tokens)
-    ends = [match.end() for match in breaks.finditer(text, 0, fitting + 1)]
+    if lines_only:
+        ends = [text.rfind("\n", 0, fitting) + 1]
+    else:
+        ends = [end for _, end in whole_sentence_spans(text[: fitting + 2])]
     return text[: max((end for end in ends if end <= fitting), default=0)].rstrip()
 
 

@@ -14,6 +14,7 @@ _SENTENCE = re.compile(
     re.MULTILINE,
 )
 _FRAGMENT = re.compile(r"[ -~]{1,200}(?:\s|$)|.{1,50}")
+_LEADS_ON = re.compile(r"(?:\b(?:Mr|Mrs|Ms|Dr|St|Lt|Sgt|Capt|Prof)|^\d{1,2})\. \Z")
 _SHORTEST_TOKENS = 7
 _LONGEST_TOKENS = 80
 
@@ -68,3 +69,14 @@ def sentence_spans(text: str) -> Iterator[Span]:
             yield sentence.span()
         else:
             yield from (part.span() for part in _FRAGMENT.finditer(text, *sentence.span()))
+
+
+def whole_sentence_spans(text: str) -> Iterator[Span]:
+    """For quoting: however long, and not ended by a title or by a list item's number."""
+    opened = None
+    for sentence in _SENTENCE.finditer(text):
+        start, end = sentence.span()
+        opened = start if opened is None else opened
+        if not (_LEADS_ON.search(text[start : end + 1]) and text[end : end + 2].strip()):
+            yield opened, end
+            opened = None
