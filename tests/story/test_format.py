@@ -40,6 +40,8 @@ def test_a_story_reads_the_same_however_it_was_saved():
         (b"\xef\xbb\xbf\r\n" + GATE.replace(b"\n", b"\r\n"), "GATE.TXT"),
         (GATE.replace(b'"23:00"', b"23:00:00").replace(b"[places.shed]", b"[places.Shed]"), "x"),
         (b"\xef\xbb\xbf" + write_story(story), "gate.json"),
+        (write_story(story).decode().encode("utf-16"), "gate.json"),
+        (GATE.decode().encode("utf-16"), "gate.toml"),
         (gate_file(**{"$schema": "story.schema.json"}), "gate.toml"),
     ]
 

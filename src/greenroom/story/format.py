@@ -51,6 +51,8 @@ def read_story(data: bytes, filename: str) -> tuple[Story, list[str]] | None:
 
 def parse_story(data: bytes, filename: str) -> Story | None:
     """As `read_story`, but only the fields are checked, and not how they fit together."""
+    if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
+        data = data.decode(encoding, "replace").encode()
     body = data.removeprefix(b"\xef\xbb\xbf").lstrip()
     is_json = body.startswith(b"{")
     named_toml = filename.lower().endswith(".toml") and not is_json
