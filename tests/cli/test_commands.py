@@ -56,6 +56,11 @@ async def test_a_new_name_keeps_the_personas_description(greenroom):
     assert "# Ash, the player\nA retired thief." in provider.requests[0]["messages"][0]["content"]
 
 
+async def test_a_misspelt_scenario_starts_no_chat(greenroom):
+    assert "Choose one of" in await greenroom("chat", "--scenario", "storey", status=1)
+    assert await greenroom("chats", "list") == ""
+
+
 async def test_the_doctor_tries_the_model(greenroom):
     async with ScriptedServer(window=4096) as provider:
         provider.always("Just prose.")

@@ -71,3 +71,18 @@ async def test_conditions_still_count(told, entry, expected):
 )
 async def test_lore_that_its_author_withheld_stays_out(told, fields):
     assert await told({"keys": ["vault"]} | fields, "I open the vault.") == [False]
+
+
+async def test_a_book_can_be_added_and_taken_away_in_play(room, model, lia):
+    quiet_helpers(model)
+    model.always("act", "Nothing stirs.")
+    entry = Entry(uid=1, keys=("vault",), content=LORE)
+    book = await room.worldbooks.create(Book(name="Lore", entries=(entry,)))
+    chat = await room.start_chat(lia, scenario="story")
+
+    for books in ([], [book.id], []):
+        await chat.configure(worldbooks=books)
+        await chat.send("I open the vault.")
+
+    assert [LORE in prompt for prompt in model.prompts("act")] == [False, True, False]
+    assert (await chat.state())["story"]["turn"] == 3

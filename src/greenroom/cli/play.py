@@ -28,6 +28,8 @@ def chat(
     from greenroom.cli.terminal import Terminal
 
     async def work(room: "Greenroom") -> None:
+        if scenario:
+            room.scenarios.get(scenario)  # A misspelt one must leave no chat behind.
         if story:
             opened = await room.start_chat(story=await find(room.stories, story))
         else:

@@ -81,6 +81,7 @@ class ChatSetup:
         before, chosen = chat.settings, dict(chosen)
         # What was borrowed lingers in variables and records after it has been taken away.
         chats.update(db, chat, borrowed=self.services.play(db, chat, None, []).borrowed)
+        cast = chat.character_id
         if "character" in chosen:
             character = self.library.characters.find(db, chosen.pop("character"))
             chats.update(db, chat, character_id=character.id, character_name=character.name)
@@ -88,7 +89,10 @@ class ChatSetup:
         chats.update(db, chat, settings=settings, title=_title(title or chat.title), behind=True)
         if settings["scenario"] != before["scenario"]:
             self.mark_backlog(db, chat)
-            self.ensure_story(db, chat)
+        if chat.character_id != cast or any(
+            settings.get(name) != before.get(name) for name in ("scenario", "worldbooks")
+        ):
+            self.ensure_story(db, chat, anew=True)
         if settings.get("persona") != before.get("persona") and self._only_greeted(db, chat):
             self._greet_again(db, chat)
         return chat
@@ -105,10 +109,11 @@ class ChatSetup:
                 backfill_confirmed=False,
             )
 
-    def ensure_story(self, db: sa.Connection, chat: ChatRow) -> None:
-        """Any card can be played in Story mode."""
-        scenario = self.services.scenarios.get(chat.settings["scenario"])
-        if chat.story_id is None and scenario.module(StoryMode):
+    def ensure_story(self, db: sa.Connection, chat: ChatRow, *, anew: bool = False) -> None:
+        """Any card can be played in Story mode. `anew` takes up another card or other books."""
+        scenario = self.services.scenarios.find(chat.settings["scenario"])
+        due = chat.story_id is None or (anew and chat.story_id == FROM_THE_CARD)
+        if due and scenario and scenario.module(StoryMode):
             give_story(
                 db, chat, FROM_THE_CARD, story_for(db, self.services.play(db, chat, None, []))
             )
