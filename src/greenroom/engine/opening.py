@@ -108,6 +108,7 @@ def open_turn(
 
     leaf = messages.find(db, chat.id, chat.leaf_id)
     play = services.play(db, chat, None, calls)
+    play.in_turn = True
     if brief := order.brief:
         given = {"samplers": brief.samplers, "reply_tokens": brief.reply_tokens}
         play.settings, play.templates = play.settings.model_copy(update=given), brief.templates

@@ -188,7 +188,7 @@ class Greenroom:
         return self._chat(row.id)
 
     async def chat(self, chat_id: str) -> Chat:
-        return self._chat((await self._store.read(chats.get, self.owner, chat_id)).id)
+        return self._chat((await self._store.glance(chats.get, self.owner, chat_id)).id)
 
     async def chats(
         self, *, limit: int | None = 50, after: str | None = None, character: str | None = None

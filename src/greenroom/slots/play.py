@@ -52,6 +52,8 @@ class Play:
     tier: str = "owner"
     """The tier of the chat's user."""
     uses_shared: bool = False
+    in_turn: bool = False
+    """A player is waiting, so its reads are small and are made at once."""
 
     @property
     def borrowed(self) -> bool:
@@ -70,8 +72,9 @@ class Play:
         return self.settings.persona
 
     async def read(self, query: Callable[[KeptPath], T]) -> T:
-        """Runs `query` in one transaction, on a worker thread."""
-        return await self.store.read(lambda db: query(KeptPath(db, self.chat.id, self.tip)))
+        """Runs `query` in one transaction."""
+        read = self.store.glance if self.in_turn else self.store.read
+        return await read(lambda db: query(KeptPath(db, self.chat.id, self.tip)))
 
     async def save(self, *new: Record) -> bool:
         """All or none. False if their text has changed, or another writer got there first."""

@@ -10,14 +10,16 @@ import sqlalchemy as sa
 
 from greenroom.store import chats, messages
 from greenroom.store.chats import ChatRow
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import changes, kept, records
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Change
 
 _SINCE = (changes.c.chat_id == sa.bindparam("chat"), changes.c.number > sa.bindparam("seen"))
 _HELD = (changes.c.deleted, changes.c.old_text.is_not(None))
-_ON_PATH = (
-    sa.select(changes)
+_POSITIONS = Prepared(sa.select(changes.c.position).where(*_SINCE))
+_ON_PATH = Prepared(
+    sa.select(*changes.c["message_id", "position", "old_text", "deleted"])
     .join(
         kept,
         (kept.c.chat_id == changes.c.chat_id)
@@ -76,23 +78,21 @@ def purge_unread(db: sa.Connection, chat_id: str, message: Message) -> None:
 
 def on_path(db: sa.Connection, chat_id: str, seen: int, last: int) -> tuple[Change, ...]:
     """The net change to each kept message up to `last`, since the chat had `seen` edits."""
-    rows = db.execute(_ON_PATH, {"chat": chat_id, "seen": seen, "last": last})
-    earliest = {row.message_id: row for row in rows}
+    earliest = {row[0]: row for row in _ON_PATH.all(db, chat=chat_id, seen=seen, last=last)}
     if not earliest:
         return ()
     now = messages.by_ids(db, chat_id, earliest)
     found = []
-    for row in sorted(earliest.values(), key=lambda row: row.position):
-        new = None if row.deleted else _visible(now[row.message_id])
-        if row.deleted or new != row.old_text:
-            found.append(Change(row.message_id, row.position, row.old_text, new))
-    return tuple(found)
+    for message_id, position, old, deleted in earliest.values():
+        new = None if deleted else _visible(now[message_id])
+        if deleted or new != old:
+            found.append(Change(message_id, position, old, new))
+    return tuple(sorted(found, key=lambda change: change.position))
 
 
 def positions_since(db: sa.Connection, chat_id: str, seen: int) -> list[int]:
     """Where anything was edited or deleted, on any branch."""
-    query = sa.select(changes.c.position).where(*_SINCE)
-    return list(db.scalars(query, {"chat": chat_id, "seen": seen}))
+    return [position for [position] in _POSITIONS.all(db, chat=chat_id, seen=seen)]
 
 
 def texts_as_seen(

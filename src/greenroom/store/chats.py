@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from greenroom.errors import InvalidInput, NotFound
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import chat_content, chat_headers, chats
 from greenroom.transcript.ids import new_id
 
@@ -53,11 +54,12 @@ class ChatRow:
     updated: float = field(default_factory=time.time)
 
 
-_BY_ID = sa.select(chats).where(
-    chats.c.id == sa.bindparam("id"), chats.c.owner == sa.bindparam("owner")
+_COLUMNS = chats.c.keys()
+_BY_ID = Prepared(sa.select(chats).filter_by(id=sa.bindparam("id"), owner=sa.bindparam("owner")))
+_LOCKED = Prepared(_BY_ID.query.with_for_update())
+_CONTENT = Prepared(
+    sa.select(*chat_content.c["story", "card"]).filter_by(chat_id=sa.bindparam("chat"))
 )
-_LOCKED = _BY_ID.with_for_update()
-_CONTENT = sa.select(chat_content).where(chat_content.c.chat_id == sa.bindparam("chat"))
 _UPDATE = sa.update(chats).where(chats.c.id == sa.bindparam("chat"))
 
 
@@ -71,8 +73,8 @@ def create(db: sa.Connection, chat: ChatRow, header: Any = None) -> None:
 
 def find(db: sa.Connection, owner: str, chat_id: str, *, lock: bool = False) -> ChatRow | None:
     """Every write to a chat takes `lock` first, so that they happen one at a time."""
-    row = db.execute(_LOCKED if lock else _BY_ID, {"id": chat_id, "owner": owner}).first()
-    return ChatRow(**row._asdict()) if row else None
+    row = (_LOCKED if lock else _BY_ID).first(db, id=chat_id, owner=owner)
+    return ChatRow(**dict(zip(_COLUMNS, row, strict=True))) if row else None
 
 
 def get(db: sa.Connection, owner: str, chat_id: str, *, lock: bool = False) -> ChatRow:
@@ -88,8 +90,8 @@ def header(db: sa.Connection, chat_id: str) -> Any:
 
 def content(db: sa.Connection, chat_id: str) -> tuple[str | None, str | None]:
     """The JSON of the chat's own story and card, where it has them."""
-    row = db.execute(_CONTENT, {"chat": chat_id}).first()
-    return (row.story, row.card) if row else (None, None)
+    story, card = _CONTENT.first(db, chat=chat_id) or (None, None)
+    return story, card
 
 
 def give_card(db: sa.Connection, chat: ChatRow, card: str, story: str | None = None) -> None:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
+from functools import lru_cache
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
 
 from greenroom.store.chats import ChatRow
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import corrections, kept
 from greenroom.transcript.corrections import Correction
 from greenroom.transcript.messages import Message
@@ -17,7 +19,6 @@ _VISIBLE = (
     sa.select(corrections.c.collection, sa.cast(corrections.c.data, sa.Text))
     .where(
         corrections.c.chat_id == sa.bindparam("chat"),
-        corrections.c.collection.in_(sa.bindparam("names", expanding=True)),
         corrections.c.anchor_id.is_(None)
         | sa.exists().where(
             kept.c.chat_id == corrections.c.chat_id,
@@ -30,6 +31,11 @@ _VISIBLE = (
 )
 
 
+@lru_cache(maxsize=64)
+def _visible_in(*collections: str) -> Prepared:
+    return Prepared(_VISIBLE.where(corrections.c.collection.in_([*map(sa.literal, collections)])))
+
+
 def visible(db: sa.Connection, chat_id: str, collection: str, last: int) -> dict[str, Correction]:
     return visible_in(db, chat_id, [collection], last)[collection]
 
@@ -38,7 +44,7 @@ def visible_in(
     db: sa.Connection, chat_id: str, collections: Iterable[str], last: int
 ) -> dict[str, dict[str, Correction]]:
     found: dict[str, dict[str, Correction]] = {name: {} for name in collections}
-    for name, stored in db.execute(_VISIBLE, {"chat": chat_id, "names": list(found), "last": last}):
+    for name, stored in _visible_in(*found).all(db, chat=chat_id, last=last):
         with suppress(ValidationError):  # A damaged one must not hide the rest. Doctor reports it.
             correction = _STORED.validate_json(stored)
             found[name][correction.item] = correction

@@ -1,4 +1,4 @@
-"""Connections, and transactions that each run whole in one worker thread."""
+"""Connections, and transactions that each run whole in one thread."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from greenroom.errors import SetupError, StoreError
 from greenroom.store.migrations import migrate
+from greenroom.store.prepared import on_driver
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,6 +52,12 @@ class Store:
             self._readers, self._begin_read, lambda db: query(db, *args, **kwargs)
         )
 
+    async def glance(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """`read`, for a few rows. SQLite gives them in less time than a thread takes to wake."""
+        if not self._embedded:
+            return await self.read(query, *args, **kwargs)
+        return self._transact(self._begin_read, lambda db: query(db, *args, **kwargs))
+
     async def peek(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """With no transaction, which saves two round trips. `query` must be safe to run twice."""
         return await self._run(self._readers, None, lambda db: query(db, *args, **kwargs))
@@ -73,20 +80,23 @@ class Store:
     def _run(
         self, threads: ThreadPoolExecutor, begin: str | None, work: Callable[[sa.Connection], T]
     ) -> asyncio.Future[T]:
-        def transact(first_try: bool = True) -> T:
-            begun = False
-            try:
-                with self._engine.begin() as db:
-                    if begin:
-                        db.exec_driver_sql(begin).close()
-                        begun = True
-                    return work(db)
-            except sa.exc.DBAPIError as error:
-                if error.connection_invalidated and first_try and not begun:
-                    return transact(False)  # The database has restarted since the last use.
-                raise refusal(error) from None
+        return asyncio.get_running_loop().run_in_executor(threads, self._transact, begin, work)
 
-        return asyncio.get_running_loop().run_in_executor(threads, transact)
+    def _transact(
+        self, begin: str | None, work: Callable[[sa.Connection], T], *, first_try: bool = True
+    ) -> T:
+        begun = False
+        try:
+            with self._engine.begin() as db:
+                if begin:
+                    on_driver(db, begin)
+                    begun = True
+                return work(db)
+        except sa.exc.DBAPIError as error:
+            if error.connection_invalidated and first_try and not begun:
+                # The database has restarted since the last use.
+                return self._transact(begin, work, first_try=False)
+            raise refusal(error) from None
 
 
 def engine_for(location: Path | str) -> sa.Engine:

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from greenroom.errors import NotFound
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import entries, files, items
 from greenroom.store.users import OWNER, service_of
 from greenroom.transcript.ids import new_id
@@ -43,7 +44,7 @@ _ITEMS: sa.Select[*tuple[Any, ...]] = sa.select(
 )
 _ANY_BY_IDS = _ITEMS.where(items.c.id.in_(sa.bindparam("ids", expanding=True)))
 _BY_IDS = _ANY_BY_IDS.where(_OWNED | _SHARED | (items.c.owner == NOBODY))
-_DATA = sa.select(items.c.data).where(items.c.id == sa.bindparam("id"))
+_DATA = Prepared(sa.select(items.c.data).where(items.c.id == sa.bindparam("id")))
 
 
 def audience_of(author: str) -> str:
@@ -110,7 +111,8 @@ def matching(
 
 
 def data(db: sa.Connection, item_id: str) -> str:
-    return str(db.execute(_DATA, {"id": item_id}).scalar_one())
+    [[stored]] = _DATA.all(db, id=item_id)
+    return str(stored)
 
 
 def update(db: sa.Connection, item: Item, **values: Any) -> None:

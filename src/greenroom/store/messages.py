@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from greenroom.errors import NotFound
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import kept, messages
 from greenroom.transcript.messages import Message, NewMessage, Swipes
 
@@ -20,16 +21,20 @@ _IN_CHAT = messages.c.chat_id == sa.bindparam("chat")
 _KEPT_MESSAGES = kept.join(
     messages, (messages.c.chat_id == kept.c.chat_id) & (messages.c.id == kept.c.message_id)
 )
-_BY_ID = sa.select(*_COLUMNS).where(_IN_CHAT, messages.c.id == sa.bindparam("id"))
+_BY_ID = Prepared(sa.select(*_COLUMNS).where(_IN_CHAT, messages.c.id == sa.bindparam("id")))
+_BY_IDS = sa.select(*_COLUMNS).where(_IN_CHAT, messages.c.id.in_(sa.bindparam("ids")))
 _IN_SPAN = (
     kept.c.chat_id == sa.bindparam("chat"),
     kept.c.position.between(sa.bindparam("first"), sa.bindparam("last")),
 )
 _SPAN = sa.select(*_COLUMNS).select_from(_KEPT_MESSAGES).where(*_IN_SPAN)
-_OLDEST_FIRST = _SPAN.order_by(kept.c.position).limit(sa.bindparam("limit"))
-_NEWEST_FIRST = _SPAN.order_by(kept.c.position.desc()).limit(sa.bindparam("limit"))
-_KEPT_AT = sa.select(kept.c.message_id).where(
-    kept.c.chat_id == sa.bindparam("chat"), kept.c.position == sa.bindparam("position")
+_OLDEST_FIRST = Prepared(_SPAN.order_by(kept.c.position).limit(sa.bindparam("limit")))
+_NEWEST_FIRST = Prepared(_SPAN.order_by(kept.c.position.desc()).limit(sa.bindparam("limit")))
+_COUNT = Prepared(sa.select(sa.func.count()).select_from(kept).where(*_IN_SPAN))
+_KEPT_AT = Prepared(
+    sa.select(kept.c.message_id).where(
+        kept.c.chat_id == sa.bindparam("chat"), kept.c.position == sa.bindparam("position")
+    )
 )
 
 
@@ -45,7 +50,7 @@ class Details:
 
 
 def find(db: sa.Connection, chat_id: str, message_id: str | None) -> Message | None:
-    row = db.execute(_BY_ID, {"chat": chat_id, "id": message_id}).first() if message_id else None
+    row = _BY_ID.first(db, chat=chat_id, id=message_id) if message_id else None
     return Message(*row) if row else None
 
 
@@ -57,48 +62,45 @@ def get(db: sa.Connection, chat_id: str, message_id: str) -> Message:
 
 
 def by_ids(db: sa.Connection, chat_id: str, ids: Collection[str]) -> dict[str, Message]:
-    query = sa.select(*_COLUMNS).where(_IN_CHAT, messages.c.id.in_(ids))
-    return {row.id: Message(*row) for row in db.execute(query, {"chat": chat_id})}
+    rows = db.execute(_BY_IDS, {"chat": chat_id, "ids": list(ids)}).all() if ids else ()
+    return {row.id: Message(*row) for row in rows}
 
 
 def is_kept(db: sa.Connection, chat_id: str, message_id: str, position: int) -> bool:
-    return bool(db.scalar(_KEPT_AT, {"chat": chat_id, "position": position}) == message_id)
+    row = _KEPT_AT.first(db, chat=chat_id, position=position)
+    return row is not None and row[0] == message_id
 
 
 def newest(
     db: sa.Connection, chat_id: str, limit: int, first: int = 0, last: int = END
 ) -> list[Message]:
     """The end of that span of the kept path, oldest first."""
-    rows = db.execute(
-        _NEWEST_FIRST, {"chat": chat_id, "first": first, "last": last, "limit": limit}
-    )
-    return [Message(*row) for row in reversed(rows.all())]
+    rows = _NEWEST_FIRST.all(db, chat=chat_id, first=first, last=last, limit=limit)
+    return [Message(*row) for row in reversed(rows)]
 
 
 def oldest(
     db: sa.Connection, chat_id: str, limit: int, first: int = 0, last: int = END
 ) -> list[Message]:
-    rows = db.execute(
-        _OLDEST_FIRST, {"chat": chat_id, "first": first, "last": last, "limit": limit}
-    )
-    return [Message(*row) for row in rows.all()]
+    rows = _OLDEST_FIRST.all(db, chat=chat_id, first=first, last=last, limit=limit)
+    return [Message(*row) for row in rows]
 
 
 def by_player(db: sa.Connection, chat_id: str, back: int) -> Message | None:
     """One of the player's kept messages, counting the newest as 1."""
-    query = _NEWEST_FIRST.where(messages.c.role == "user").offset(min(back, END) - 1)
+    query = _NEWEST_FIRST.query.where(messages.c.role == "user").offset(min(back, END) - 1)
     row = db.execute(query, {"chat": chat_id, "first": 0, "last": END, "limit": 1}).first()
     return Message(*row) if row else None
 
 
 def count(db: sa.Connection, chat_id: str, first: int, last: int) -> int:
-    query = sa.select(sa.func.count()).select_from(kept).where(*_IN_SPAN)
-    return db.scalar(query, {"chat": chat_id, "first": first, "last": last}) or 0
+    [[found]] = _COUNT.all(db, chat=chat_id, first=first, last=last)
+    return int(found)
 
 
 def containing(db: sa.Connection, chat_id: str, words: str, limit: int, last: int) -> list[Message]:
     """The newest kept messages that hold `words`, in any letter case; newest first."""
-    query = _NEWEST_FIRST.where(messages.c.text.icontains(words, autoescape=True))
+    query = _NEWEST_FIRST.query.where(messages.c.text.icontains(words, autoescape=True))
     rows = db.execute(query, {"chat": chat_id, "first": 0, "last": last, "limit": limit})
     return [Message(*row) for row in rows]
 

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from greenroom.store import changes, chats, messages
 from greenroom.store.chats import ChatRow
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import kept, records
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import RUNNING, Record
@@ -21,15 +22,15 @@ _COLUMNS = records.c["kind", "anchor_id", "first", "last", "data", "blob", "id",
 _KEPT = sa.select(*_COLUMNS).where(
     *_OF_KIND, records.c.last.between(sa.bindparam("start"), sa.bindparam("end")), IS_KEPT
 )
-_NEWEST_FIRST = _KEPT.order_by(records.c.last.desc()).limit(sa.bindparam("limit"))
-_OLDEST_FIRST = _KEPT.order_by(records.c.last).limit(sa.bindparam("limit"))
+_NEWEST_FIRST = Prepared(_KEPT.order_by(records.c.last.desc()).limit(sa.bindparam("limit")))
+_OLDEST_FIRST = Prepared(_KEPT.order_by(records.c.last).limit(sa.bindparam("limit")))
 _SAME_PLACE = (
     *_OF_KIND,
     records.c.last == sa.bindparam("end"),
     records.c.anchor_id == sa.bindparam("anchor"),
     records.c.first == sa.bindparam("start"),
 )
-_ID_IN_PLACE = sa.select(records.c.id).where(*_SAME_PLACE)
+_ID_IN_PLACE = Prepared(sa.select(records.c.id).where(*_SAME_PLACE))
 _CLEAR_PLACE = sa.delete(records).where(*_SAME_PLACE)
 _INSERT = sa.insert(records)
 # Spelt as the partial index spells it, or the database would not use that.
@@ -38,13 +39,12 @@ _HAS_SPAN = sa.text("first >= 0 AND first < last")
 
 def latest(db: sa.Connection, chat_id: str, kind: str, last: int) -> Record | None:
     """The newest record of a kind on the kept path, up to position `last`."""
-    values = {"chat": chat_id, "of_kind": kind, "start": 0, "end": last, "limit": 1}
-    row = db.execute(_NEWEST_FIRST, values).first()
+    row = _NEWEST_FIRST.first(db, chat=chat_id, of_kind=kind, start=0, end=last, limit=1)
     if row is None:
         return None
-    record = Record(*row[:-1])
+    record, seen = Record(*row[:-1]), row[-1]
     if record.first == RUNNING:
-        record.changes = changes.on_path(db, chat_id, row.seen, record.last)
+        record.changes = changes.on_path(db, chat_id, seen, record.last)
     return record
 
 
@@ -52,8 +52,8 @@ def pieces(
     db: sa.Connection, chat_id: str, kind: str, first: int, last: int, limit: int, newest: bool
 ) -> list[Record]:
     """The kept pieces that end between two positions, oldest first."""
-    values = {"chat": chat_id, "of_kind": kind, "start": first, "end": last, "limit": limit}
-    rows = db.execute(_NEWEST_FIRST if newest else _OLDEST_FIRST, values).all()
+    query = _NEWEST_FIRST if newest else _OLDEST_FIRST
+    rows = query.all(db, chat=chat_id, of_kind=kind, start=first, end=last, limit=limit)
     return [Record(*row[:-1]) for row in (reversed(rows) if newest else rows)]
 
 
@@ -139,7 +139,8 @@ def _follows_current(db: sa.Connection, chat_id: str, record: Record) -> bool:
     if record.first == RUNNING and messages.is_kept(db, chat_id, record.anchor, record.last):
         current = latest(db, chat_id, record.kind, record.last)
         return (current.id if current else None) == record.replaces
-    return db.scalar(_ID_IN_PLACE, _place(chat_id, record)) in (None, record.replaces)
+    there = _ID_IN_PLACE.first(db, **_place(chat_id, record))
+    return there is None or there[0] == record.replaces
 
 
 def _place(chat_id: str, record: Record) -> dict[str, Any]:

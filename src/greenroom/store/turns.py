@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from greenroom.store.chats import ChatRow
 from greenroom.store.database import insert_new
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import DerivedJson, prompt_texts, turns
 
 TurnStatus = Literal["running", "done", "failed"]
@@ -39,7 +40,7 @@ class PromptText:
 _FIELDS = [part.name for part in fields(TurnRow)]
 _IN_CHAT = turns.c.chat_id == sa.bindparam("chat")
 _THE_TURN = (_IN_CHAT, turns.c.id == sa.bindparam("turn"))
-_BY_ID = sa.select(*turns.c[*_FIELDS]).where(*_THE_TURN)
+_BY_ID = Prepared(sa.select(*turns.c[*_FIELDS]).where(*_THE_TURN))
 _BY_KEY = sa.select(*turns.c[*_FIELDS]).where(_IN_CHAT, turns.c.request_key == sa.bindparam("key"))
 _INSERT = sa.insert(turns)
 _UPDATE = sa.update(turns).where(*_THE_TURN)
@@ -50,8 +51,8 @@ def create(db: sa.Connection, turn: TurnRow) -> None:
 
 
 def find(db: sa.Connection, chat_id: str, turn_id: str | None) -> TurnRow | None:
-    row = db.execute(_BY_ID, {"chat": chat_id, "turn": turn_id}).first() if turn_id else None
-    return TurnRow(**row._asdict()) if row else None
+    row = _BY_ID.first(db, chat=chat_id, turn=turn_id) if turn_id else None
+    return TurnRow(**dict(zip(_FIELDS, row, strict=True))) if row else None
 
 
 def by_key(db: sa.Connection, chat_id: str, key: str) -> TurnRow | None:

@@ -10,11 +10,12 @@ from greenroom.memory.recall import stored
 from greenroom.search import Document, SearchIndex, encode_terms
 from greenroom.store import chats, messages, tables
 from greenroom.store.path import KeptPath
+from greenroom.store.prepared import Prepared
 
 PAGE = 1_000
 _NEWEST_CHECKED = 32
 _DEAD_SLOTS_ALLOWED = 5_000
-_DIARY_RECORDS = (
+_DIARY_RECORDS = Prepared(
     sa.select(sa.func.count())
     .select_from(tables.records)
     .where(tables.records.c.chat_id == sa.bindparam("chat"), tables.records.c.kind == entries.KIND)
@@ -94,7 +95,7 @@ class ChatIndex:
         if newest is None:
             return SearchIndex()
         corrections = path.corrections(entries.COLLECTION)
-        count = path.db.scalar(_DIARY_RECORDS, {"chat": self._chat_id})
+        count = _DIARY_RECORDS.first(path.db, chat=self._chat_id)
         version = (newest.id, count, self._edits, corrections)
         if version != self._diary_version:
             records = {entries.item_id(record): record for record in path.pieces(entries.KIND)}

@@ -13,6 +13,7 @@ from greenroom.models.splitter import Splitter
 from greenroom.prompt.layout import FENCE
 from greenroom.slots.play import Play
 from greenroom.store.path import KeptPath
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import kept, messages
 from greenroom.transcript.corrections import Correction, Item, overlay
 from greenroom.transcript.messages import Message
@@ -26,7 +27,7 @@ DAMAGED = "A stored version of the memory table is damaged, so the one before it
 _PAGE = 1_000
 _UNSAVED_MESSAGES = 64
 # Most chats have no edits, and every turn asks.
-_REPLIES_WITH_EDITS = (
+_REPLIES_WITH_EDITS = Prepared(
     sa.select(kept.c.position, messages.c.id, messages.c.text, messages.c.raw)
     .join(messages, (messages.c.chat_id == kept.c.chat_id) & (messages.c.id == kept.c.message_id))
     .where(
@@ -107,7 +108,7 @@ def read_table(
     else:
         first = max(first, last - _UNSAVED_MESSAGES)
     span = {"chat": play.chat.id, "first": first, "last": last}
-    for position, reply_id, text, raw in path.db.execute(_REPLIES_WITH_EDITS, span).all():
+    for position, reply_id, text, raw in _REPLIES_WITH_EDITS.all(path.db, **span):
         parsed = edits_of(text, raw)
         refusals = list(parsed.refusals)
         if parsed.calls:
