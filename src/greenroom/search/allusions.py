@@ -66,8 +66,9 @@ class AllusionMeasurement:
         unusual = self._novelty[:, :2].sum(axis=1, keepdims=True)
         stress = (self._in_part * unusual).max(axis=0) / max(float(unusual.max()), 1e-9)
         weights = matches.weights**2 * (0.3 + stress)
-        passages, rows = np.unique(matches.passages, return_inverse=True)
-        shared = np.sqrt(np.bincount(rows, weights[matches.passage_terms]))
+        sums = np.bincount(matches.passages, weights[matches.passage_terms])
+        passages = np.flatnonzero(sums > 0)
+        shared = np.sqrt(sums[passages])
         return passages[largest(shared + self._catalogue.promise[passages], _BY_WORDS)]
 
     def _by_meaning(self, table: PassageVectors, vectors: QueryVectors) -> Ints:

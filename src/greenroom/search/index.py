@@ -97,7 +97,12 @@ class SearchIndex:
         facts["first_passage"] = ends - facts["passages"]
         self._catalogue.add(slots, decoded)
         self.attach({document.id: document.vectors for document in added if document.vectors})
-        self._timeline = None
+        if self._timeline and added:
+            # A turn adds messages after those that it searches, which leaves the timeline as it is.
+            before, timeline = self._timeline
+            seen = before is None or facts["position"].min() < before
+            if seen or len(timeline.places) < len(self._facts):
+                self._timeline = None
 
     def remove(self, id: str) -> None:
         if (slot := self._slot_of.pop(id, None)) is not None:

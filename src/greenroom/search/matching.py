@@ -28,16 +28,20 @@ class Matches:
     terms: Ints
     weights: Floats
     """Rarity: 1 for a word of the query's own text that a single document holds."""
+    stresses: Floats
+    """For BM25: rarity, times how often the query says it."""
     is_pair: Flags
     in_part: Flags
     """A row for each part of the query."""
     # One value for each term in each passage.
     passage_terms: Ints
     passages: Ints
+    counts: Ints
     # One value for each term in each document.
+    opens: Ints
+    """Where its passages start among those above."""
     which: Ints
     places: Ints
-    bm25: Floats
 
     @classmethod
     def find(cls, query: Query, names: set[int], catalogue: Catalogue, timeline: Timeline) -> Self:
@@ -54,23 +58,27 @@ class Matches:
 
         passage_terms, passages, counts = postings.lookup(terms)
         places = timeline.places[catalogue.slots[passages]]
-        seen = np.flatnonzero(places >= 0)
+        seen = places >= 0
         passage_terms, passages, places = passage_terms[seen], passages[seen], places[seen]
         # A document's passages are consecutive, and so are their postings.
-        opens = np.flatnonzero(np.diff(passage_terms * len(timeline) + places, prepend=-1))
+        opens = np.flatnonzero(np.diff(passage_terms * len(timeline) + places, prepend=-1) != 0)
         which, places = passage_terms[opens], places[opens]
-        counts = np.add.reduceat(counts[seen], opens)
         is_pair = (terms & PAIR).astype(bool)
         weights = rarity(np.bincount(which, minlength=len(terms)), len(timeline)) * emphasis
-        damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * timeline.lengths[places])
         listed = terms.tolist()
-        stressed = weights * np.array([repeats[term] or 1 for term in listed])
-        bm25 = stressed[which] * counts * (1 + _SATURATION) / (counts + damping)
+        stresses = weights * np.array([repeats[term] or 1 for term in listed])
         # Most pairs are rare by chance, so a rare pair proves less than a rare word.
         weights[is_pair] *= _PAIR_WEIGHT
         parts = [[term in part for term in listed] for part in map(set, query.part_terms or [[]])]
-        in_part = np.array(parts, bool)
-        return cls(terms, weights, is_pair, in_part, passage_terms, passages, which, places, bm25)
+        by_term = (terms, weights, stresses, is_pair, np.array(parts, bool))
+        return cls(*by_term, passage_terms, passages, counts[seen], opens, which, places)
+
+    def bm25(self, timeline: Timeline) -> Floats:
+        """By place."""
+        counts, lengths = np.add.reduceat(self.counts, self.opens), timeline.lengths[self.places]
+        damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY * lengths)
+        scores = self.stresses[self.which] * counts * (1 + _SATURATION) / (counts + damping)
+        return np.bincount(self.places, scores, len(timeline)).astype(float, copy=False)
 
     def by_rarity(self, size: int) -> Floats:
         """A score in which one rare term outweighs many ordinary ones: a sum of sixth powers."""
@@ -90,22 +98,23 @@ class Matches:
         """1 where one of the distinct `places` (rows) holds a term (columns)."""
         row_of = np.full(size, len(places))
         row_of[places] = np.arange(len(places))
-        table = np.zeros((len(places) + 1, len(self.terms)), np.float32)
-        table[row_of[self.places], self.which] = 1
-        return table[:-1]
+        return self._table(len(places) + 1, row_of[self.places], self.which)[:-1]
 
     def presence_in_passages(self, passages: Ints) -> Floats:
         """The same for distinct `passages`."""
         row_of = np.zeros(max(passages.max(initial=0), self.passages.max(initial=0)) + 1, np.int32)
         row_of[passages] = np.arange(1, len(passages) + 1)
-        table = np.zeros((len(passages) + 1, len(self.terms)), np.float32)
-        table[row_of[self.passages], self.passage_terms] = 1
-        return table[1:]
+        return self._table(len(passages) + 1, row_of[self.passages], self.passage_terms)[1:]
 
     def first_places(self, size: int) -> Ints:
         first = np.full(len(self.terms), size)
         np.minimum.at(first, self.which, self.places)
         return first
+
+    def _table(self, height: int, rows: Ints, columns: Ints) -> Floats:
+        table = np.zeros((height, len(self.terms)), np.float32)
+        table.put(rows * len(self.terms) + columns, 1)
+        return table
 
 
 def rarity(holders: Ints, total: int) -> Floats:

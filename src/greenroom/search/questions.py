@@ -48,7 +48,7 @@ class QuestionMeasurement:
         self._query, self._timeline = query, timeline
         self._catalogue, self._matches = catalogue, matches
         own = {term for part in query.part_terms for term in part}
-        self._bm25 = _share_of_best(np.bincount(matches.places, matches.bm25, len(timeline)))
+        self._bm25 = _share_of_best(matches.bm25(timeline))
         self._sitting = _share_of_best(matches.by_sitting(timeline))[timeline.sittings]
         self._named = _named_speakers(query, speakers, own)
         self._dated, self._soon_after = _date_fit(query, timeline.times)
