@@ -16,7 +16,7 @@ async def governed(room, model, mode, *sections, **shares):
 
 
 def tail(model):
-    return acts(model)[-1].messages[-1].tail.removesuffix("\n</backstage>")
+    return acts(model)[-1].messages[-1].tail.strip().removesuffix("\n</backstage>")
 
 
 async def test_observing_reports_an_overrun_and_changes_nothing(room, model):

@@ -131,7 +131,7 @@ async def test_the_state_is_bounded_and_what_bears_on_the_moment_comes_first(roo
 
     facts = await noted(chat, "facts")
     assert len(facts) == 61 and "Crate0x0 holds z00nc." not in facts
-    assert tail.splitlines()[5:7] == ["- A quokka lives here.", "- Crate2x3 holds z23nc."]
+    assert tail.splitlines()[3:5] == ["- A quokka lives here.", "- Crate2x3 holds z23nc."]
     receipt = await chat.receipt()
     assert next(s.tokens for s in receipt.sections if s.name == "state") <= 125
     assert len(receipt.modules["director"]["left_out"]) > 40

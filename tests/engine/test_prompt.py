@@ -50,9 +50,9 @@ async def test_what_changes_each_turn_comes_last_and_never_enters_history(room, 
     assert len({request.messages[-1].tail for request in model.requests}) > 1
     order = [last.system.index(part) for part in ("role-play", "omen", "A thief.", "Lia: Hm.")]
     assert order == sorted(order)
-    tail = last.messages[-1].tail.strip()
-    assert tail.startswith("<backstage>") and tail.endswith("</backstage>")
-    assert tail.index("cloak") < tail.index("tense") < tail.index("Be brief")
+    notes, words, orders = last.messages[-1].whole.partition("Line 5.")
+    assert words and notes == "<backstage>\nHer cloak is wet.\n\nKeep it tense.\n</backstage>\n\n"
+    assert orders.startswith("\n\n<backstage>\nBe brief.") and orders.endswith("</backstage>")
     assert not any(word in cacheable(last) for word in ("cloak", "tense", "Be brief"))
     assert [last.messages[0].role, last.messages[-1].role] == ["user", "user"]
 

@@ -71,7 +71,7 @@ async def test_chinese_is_recalled_with_no_embedder(room, caches, model):
 
 async def test_recall_keeps_to_its_share_and_leaves_the_prefix_alone(room, caches, model):
     planted = [
-        f"The zq{letter} gem lies {'very, ' * 20}very deep. {FILLER * 2}"
+        f"The zq{letter} gem lies {'very, ' * 40}very deep. {FILLER * 2}"
         for letter in "abcdefghijklmnopqrstuvw"
     ]
     chat = await imported(room, caches, long_past(*planted))

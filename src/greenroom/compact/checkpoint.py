@@ -6,6 +6,7 @@ from greenroom.compact.shelf import Place, Shelf, Span
 from greenroom.store.chats import ChatRow
 from greenroom.store.path import KeptPath
 
+NAME = "compact"
 KIND = "checkpoint"
 
 

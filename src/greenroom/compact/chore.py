@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from greenroom.compact.checkpoint import Checkpoint, read_checkpoint
+from greenroom.compact.checkpoint import NAME, Checkpoint, read_checkpoint
+from greenroom.compact.reading_ahead import ReadingAhead
 from greenroom.compact.settings import CompactSettings
 from greenroom.compact.shelf import Place, Shelf, Span, Summary, Tiling
 from greenroom.compact.writing import CHAPTER, ROLL_UP, Writer, transcript
@@ -19,7 +20,6 @@ from greenroom.store.chats import ChatRow
 from greenroom.store.path import KeptPath
 from greenroom.transcript.messages import Message
 
-NAME = "compact"
 FAN_IN = 4
 """The summaries in a roll-up."""
 
@@ -64,10 +64,12 @@ class Summarising:
     name = NAME
     priority = 1
 
-    def __init__(self, settings: CompactSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: CompactSettings, ahead: ReadingAhead) -> None:
+        self._settings, self._ahead = settings, ahead
 
     async def next_job(self, play: Play) -> Job | None:
+        if job := await self._ahead.next_job(play):
+            return job
         if (tools := await self._tools(play)) is None:
             return None
         budget, writer = tools

@@ -6,8 +6,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from typing import Any
 
-from greenroom.compact.checkpoint import KIND, Checkpoint, read_checkpoint
-from greenroom.compact.chore import NAME
+from greenroom.compact.checkpoint import KIND, NAME, Checkpoint, read_checkpoint
 from greenroom.compact.settings import CompactSettings
 from greenroom.compact.shelf import Place, Shelf, Span, Summary
 from greenroom.compact.telling import choose, tell

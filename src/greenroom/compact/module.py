@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from greenroom.compact.checkpoint import read_checkpoint
-from greenroom.compact.chore import NAME, Summarising
+from greenroom.compact.checkpoint import NAME, read_checkpoint
+from greenroom.compact.chore import Summarising
 from greenroom.compact.compacting import Compaction, Texts
 from greenroom.compact.governance import summary_share
+from greenroom.compact.reading_ahead import ReadingAhead
 from greenroom.compact.settings import CompactSettings
 from greenroom.compact.shelf import Shelf
 from greenroom.compact.summaries import Summaries
@@ -25,13 +26,18 @@ class Compact(Module):
         self._settings = settings
         self._texts = Texts()
         self._summaries = Summaries()
-        self.chores = (Summarising(settings),)
+        self._ahead = ReadingAhead(settings, self._texts)
+        self.chores = (Summarising(settings, self._ahead),)
         self.collections = (self._summaries,)
 
     async def compact(self, turn: Turn) -> None:
         if turn.history:
             share = min(self._settings.summary_ratio, summary_share(turn))
             await Compaction(turn, self._settings, share, self._texts).run()
+            await self._ahead.follow(turn, share)
+
+    async def forget(self, play: Play) -> None:
+        self._ahead.forget()
 
     async def summary(self, play: Play) -> str:
         """The story so far, as far as chapters tell it. It calls no model, and may be empty."""

@@ -28,6 +28,8 @@ _BOND_WEIGHT = 12
 _EVENT_WEIGHT = 4
 _NAME_WEIGHT = 2.5
 _STEM = 5
+_SHORTEST_FILLER = 8
+"""In tokens. Otherwise the last of the room goes to the likes of "she says"."""
 _LONGEST_SPEECH = 40
 """In tokens. A shorter speech stays whole, since its sentences lean on each other."""
 
@@ -47,6 +49,8 @@ def quote(source: str, answer: str, tokens: int, *, from_notes: bool) -> str:
 
     chosen = {}
     for index in sorted(range(len(passages)), key=worth, reverse=True):
+        if estimate_tokens(passages[index][1]) < _SHORTEST_FILLER and not worth(index):
+            continue
         line = "- " + "".join(passages[index])
         if (size := estimate_tokens(line) + 1) <= tokens:
             chosen[index], tokens = line, tokens - size

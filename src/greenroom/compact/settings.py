@@ -12,7 +12,7 @@ class CompactSettings(BaseModel):
 
     trigger_ratio: float = Field(default=0.98, ge=0.1, le=1)
     """A prompt larger than this is compacted."""
-    step_ratio: float = Field(default=0.22, ge=0.05, le=0.9)
+    step_ratio: float = Field(default=0.35, ge=0.05, le=0.9)
     """How much history one compaction replaces. A larger step loses the cache less often."""
     summary_ratio: float = Field(default=0.15, ge=0.01, le=0.5)
     """The most that the summary may take."""

@@ -13,7 +13,7 @@ from greenroom.store.ledger import LedgerLine
 PRICES_FILE = "prices.json"
 
 _TURNS_FOR_AN_AVERAGE = 10
-_ACTOR_PURPOSES = ("act", "impersonate")
+_ACTOR_PURPOSES = ("act", "impersonate", "read_ahead")
 
 Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
 

@@ -29,7 +29,8 @@ _TABLE_SHARE = _DIARY_SHARE = 0.3
 _PINNED_SHARE = 0.25
 """Of the whole budget, on top of the allowance."""
 _PINNED_TOKENS = 1_200
-_CANDIDATES = 32
+_CANDIDATES = 16
+"""What is ranked lower is nearly never what the player meant, and no cache holds the tail."""
 _LOAD_SECONDS = 5
 _LOAD_SECONDS_FOR_A_HUGE_CHAT = 0.5
 _HUGE_CHAT = 30_000

@@ -58,7 +58,8 @@ class Model:
         if isinstance(first, ModelInfo) and isinstance(second, ModelInfo):
             window = min(filter(None, (first.window, second.window)), default=None)
             can_prefill = first.can_prefill and second.can_prefill
-            return replace(first, window=window, can_prefill=can_prefill)
+            keeps = first.keeps_prompts and second.keeps_prompts
+            return replace(first, window=window, can_prefill=can_prefill, keeps_prompts=keeps)
         for info in (first, second):
             if isinstance(info, ModelInfo):
                 # Otherwise every turn would wait for the one that is down.

@@ -16,6 +16,8 @@ class ModelInfo:
     can_prefill: bool = False
     local: bool = False
     """It runs one call at a time on the player's hardware, so the Actor pre-empts helpers."""
+    keeps_prompts: bool = False
+    """Its cache is free to fill, and outlasts calls with other prompts."""
     languages: frozenset[str] | None = None
     """The ISO 639-1 codes that it writes well; None where that is not known."""
     samplers: Samplers = field(default_factory=Samplers)

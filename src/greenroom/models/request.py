@@ -29,8 +29,17 @@ class Samplers(BaseModel):
 class PromptMessage:
     role: Literal["system", "user", "assistant"]
     text: str
-    tail: str = ""
-    """Sent right after `text`. The next request will not repeat it, so caching stops before it."""
+    after: str = ""
+    before: str = ""
+
+    @property
+    def tail(self) -> str:
+        """What is sent around `text`, and which the next request will not repeat."""
+        return self.before + self.after
+
+    @property
+    def whole(self) -> str:
+        return self.before + self.text + self.after
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,11 +51,19 @@ def lay_out(
         messages.insert(0, PromptMessage("user", _OPENING))
     if messages[-1].role != "user":
         messages.append(PromptMessage("user", _GO_ON))
-    if tail := _paragraphs(section for section in sections if section.slot.in_tail):
-        # Text inside the fence must not be able to close it.
-        inside = _FENCE_TAG.sub(r"&lt;\1", tail)
-        messages[-1] = replace(messages[-1], tail=f"\n\n<{FENCE}>\n{inside}\n</{FENCE}>")
+    # A small model answers what it read last, so the notes come before the player's words.
+    notes = _fenced(s for s in sections if s.slot.in_tail and s.slot < Slot.POST_HISTORY)
+    orders = _fenced(s for s in sections if s.slot >= Slot.POST_HISTORY)
+    messages[-1] = replace(
+        messages[-1], before=notes and f"{notes}\n\n", after=orders and f"\n\n{orders}"
+    )
     return Prompt(_paragraphs(s for s in sections if s.slot < Slot.SUMMARY), tuple(messages))
+
+
+def _fenced(sections: Iterable[Section]) -> str:
+    # Text inside the fence must not be able to close it.
+    inside = _FENCE_TAG.sub(r"&lt;\1", _paragraphs(sections))
+    return inside and f"<{FENCE}>\n{inside}\n</{FENCE}>"
 
 
 def _paragraphs(sections: Iterable[Section]) -> str:

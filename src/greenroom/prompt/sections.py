@@ -26,7 +26,7 @@ class Slot(IntEnum):
     # Before the history, and in it.
     SUMMARY = auto()
     HISTORY = auto()
-    # The tail.
+    # The tail: before the newest message,
     LORE = auto()
     MEMORY = auto()
     STATE = auto()
@@ -34,6 +34,7 @@ class Slot(IntEnum):
     NOTE = auto()
     AFTER_NOTE = auto()
     DIRECTION = auto()
+    # and after it.
     POST_HISTORY = auto()
     TASK = auto()
 

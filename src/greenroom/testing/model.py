@@ -26,8 +26,9 @@ class ScriptedModel:
         local: bool = False,
         can_prefill: bool = False,
         name: str = "scripted",
+        keeps_prompts: bool = False,
     ) -> None:
-        self._info = ModelInfo(name, window, can_prefill=can_prefill, local=local)
+        self._info = ModelInfo(name, window, can_prefill, local, keeps_prompts)
         self._queued: defaultdict[str, deque[Answer]] = defaultdict(deque)
         self._standing: dict[str, Answer] = {}
         self._faults: list[str] = []
@@ -112,5 +113,5 @@ def _purpose(purpose: str | BaseTask) -> str:
 
 
 def _flatten(request: Request) -> str:
-    parts = [request.system, *(m.text + m.tail for m in request.messages), request.prefill]
+    parts = [request.system, *(m.whole for m in request.messages), request.prefill]
     return "\n\n".join(filter(None, parts))

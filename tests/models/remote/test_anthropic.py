@@ -34,12 +34,15 @@ async def test_a_stream_is_read_and_cached_tokens_count_as_input(server):
 
 
 async def test_cache_marks_end_the_system_text_and_come_before_the_tail(server):
-    await answer_of(server, ask(messages=(PromptMessage("user", "Hi.", "\n[lore]"),)), **CLAUDE)
+    past = (PromptMessage("user", "Hi."), PromptMessage("assistant", "Hm."))
+    newest = PromptMessage("user", "I wait.", before="[lore]\n")
+    await answer_of(server, ask(messages=(*past, newest)), **CLAUDE)
     [body] = server.requests
     assert body["system"] == [{"type": "text", "text": "Narrate.", **MARK}]
-    assert body["messages"][0]["content"] == [
-        {"type": "text", "text": "Hi.", **MARK},
-        {"type": "text", "text": "\n[lore]"},
+    assert [message["content"] for message in body["messages"]] == [
+        "Hi.",
+        [{"type": "text", "text": "Hm.", **MARK}],
+        "[lore]\nI wait.",
     ]
 
 

@@ -14,7 +14,7 @@ CHAT = (
     PromptMessage("user", "Hello."),
     PromptMessage("assistant", "Hm."),
     PromptMessage("system", "It rains."),
-    PromptMessage("user", "I wait.", tail="\n[lore]"),
+    PromptMessage("user", "I wait.", after="\n[lore]"),
 )
 
 
@@ -93,7 +93,7 @@ async def test_a_model_seen_reasoning_is_sent_no_more_stop_strings(server):
 async def test_claude_through_openrouter_gets_cache_marks_and_no_silent_cut(server):
     options = {"provider": "openrouter", "name": "anthropic/claude-opus-5"}
     body = await body_sent(server, ask(messages=CHAT), **options)
-    assert "cache_control" in body["messages"][-1]["content"][0]
+    assert "cache_control" in body["messages"][-2]["content"][0]
     assert body["plugins"] == [{"id": "context-compression", "enabled": False}]
 
 
@@ -105,10 +105,10 @@ async def test_openai_finds_the_last_turns_mark_again_and_writes_none_after_the_
         return [part["text"] for part in parts if "prompt_cache_breakpoint" in part]
 
     turns = [PromptMessage(("user", "assistant")[n % 2], f"Line {n}") for n in range(8)]
-    request = ask(messages=(*turns, PromptMessage("user", "Line 8", tail=" Notes.")))
+    request = ask(messages=(*turns, PromptMessage("user", "Line 8", before="Notes. ")))
     body = await body_sent(server, request, provider="openai", name="gpt-5.6-luna")
 
-    assert marked(body) == ["Narrate.", "Line 4", "Line 6", "Line 8"]
+    assert marked(body) == ["Narrate.", "Line 3", "Line 5", "Line 7"]
     assert body["prompt_cache_options"] == {"mode": "explicit"}
 
 

@@ -16,6 +16,8 @@ Json = dict[str, Any]
 
 _BLANK = "..."
 """Stands for an empty message, which several providers refuse."""
+_MOST_MARKED_REPLIES = 3
+"""This turn's mark and two earlier ones, since the last turn may have failed. Four is the limit."""
 _CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>|[be]os>)|\[(?=/?INST\])")
 
 
@@ -86,7 +88,7 @@ def make_plan(request: Request, found: Discovered, profile: Profile, *, reasonin
         profile=profile,
         model=found.name,
         window=found.window,
-        system=_content(system, "", profile.cache_mark) if system.strip() else "",
+        system=_marked(system, profile.cache_mark) if system.strip() else "",
         messages=messages,
         settings={profile.limit_field: limit, **samplers},
         stop=stop[: profile.max_stops],
@@ -103,7 +105,8 @@ def _without_control_tokens(request: Request) -> Request:
         return _CONTROL_TOKEN.sub("\\g<0>\u200b", text) if "<" in text or "[" in text else text
 
     messages = tuple(
-        PromptMessage(m.role, defuse(m.text), defuse(m.tail)) for m in request.messages
+        PromptMessage(m.role, defuse(m.text), defuse(m.after), defuse(m.before))
+        for m in request.messages
     )
     return replace(request, system=defuse(request.system), messages=messages)
 
@@ -119,7 +122,7 @@ def _enforced_schema(request: Request, profile: Profile) -> Mapping[str, Any] | 
 def _thinking_room(request: Request, found: Discovered, profile: Profile) -> int:
     if found.window is None or not profile.thinking_tokens:
         return profile.thinking_tokens
-    prompt = request.system + "".join(m.text + m.tail for m in request.messages)
+    prompt = request.system + "".join(m.whole for m in request.messages)
     # Half of what seems free, since the count is an estimate.
     free = (found.window - estimate_tokens(prompt) - request.max_tokens) // 2
     return max(min(profile.thinking_tokens, free), 0)
@@ -141,41 +144,18 @@ def _messages(request: Request, profile: Profile) -> list[Json]:
         else:
             runs.append((role, [message]))
     messages: list[Json] = [{"role": role, "content": _joined(run)} for role, run in runs]
-    if profile.cache_mark and runs:
-        tailed = next((i for i, (_, run) in enumerate(runs) if any(m.tail for m in run)), None)
-        # A write to the cache costs extra, so a call that nothing will follow makes none.
-        if tailed is not None or request.cache_key:
-            last = len(runs) - 1 if tailed is None else tailed
-            _mark(messages, last, runs[last][1], profile.cache_mark)
-            if profile.cache_reads_at_marks:
-                _mark_earlier_turns(messages[:last], profile.cache_mark)
+    # A write to the cache costs extra, so a call that nothing will follow makes none.
+    if profile.cache_mark and (request.cache_key or any(m.tail for m in request.messages)):
+        replies = [message for message in messages if message["role"] == "assistant"]
+        for reply in replies[-_MOST_MARKED_REPLIES if profile.cache_reads_at_marks else -1 :]:
+            reply["content"] = _marked(reply["content"], profile.cache_mark)
     return messages
 
 
 def _joined(run: Sequence[PromptMessage]) -> str:
-    text = run[0].text + run[0].tail if len(run) == 1 else "\n\n".join(m.text + m.tail for m in run)
+    text = "\n\n".join(message.whole for message in run)
     return text if text and not text.isspace() else _BLANK
 
 
-def _mark(messages: list[Json], index: int, run: Sequence[PromptMessage], mark: Json) -> None:
-    before_tail = next((i + 1 for i, message in enumerate(run) if message.tail), len(run))
-    repeated = "\n\n".join(message.text for message in run[:before_tail])
-    if repeated.strip():
-        rest = messages[index]["content"][len(repeated) :]
-        messages[index]["content"] = _content(repeated, rest, mark)
-    elif index:
-        messages[index - 1]["content"] = _content(messages[index - 1]["content"], "", mark)
-
-
-def _mark_earlier_turns(messages: list[Json], mark: Json) -> None:
-    """Two, since the last turn may have failed. With the other two marks, that is the limit."""
-    for message in [message for message in messages if message["role"] == "user"][-2:]:
-        if isinstance(message["content"], str):
-            message["content"] = _content(message["content"], "", mark)
-
-
-def _content(repeated: str, rest: str, mark: Json) -> str | list[Json]:
-    if not mark:
-        return repeated + rest
-    parts = [{"type": "text", "text": repeated, **mark}]
-    return [*parts, {"type": "text", "text": rest}] if rest.strip() else parts
+def _marked(text: str, mark: Json) -> str | list[Json]:
+    return [{"type": "text", "text": text, **mark}] if mark else text

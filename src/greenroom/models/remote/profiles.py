@@ -70,6 +70,8 @@ class Profile(BaseModel):
     cache_reads_at_marks: bool = False
     """The cache is read only where the request has a mark, so earlier turns keep theirs."""
     cache_key_field: str | None = None
+    keeps_prompts: bool = False
+    """Its cache is free to fill, and outlasts calls with other prompts."""
 
     reasoning_on: dict[str, Any] = {}
     reasoning_off: dict[str, Any] = {}

@@ -75,7 +75,10 @@ class RemoteProvider:
 
     async def info(self) -> ModelInfo:
         found = await self._discover()
-        return ModelInfo(found.name, found.window, found.profile.prefill, found.profile.local)
+        profile = found.profile
+        return ModelInfo(
+            found.name, found.window, profile.prefill, profile.local, profile.keeps_prompts
+        )
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         found = await self._discover()

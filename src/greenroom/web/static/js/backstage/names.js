@@ -33,6 +33,7 @@ const NAMES = {
   impersonate: t("Draft my line"),
   chapter: t("Summary"),
   roll_up: t("Summary of summaries"),
+  read_ahead: t("Reading ahead"),
   director: t("Director"),
   director_plan: t("Director’s plan"),
   director_question: t("Director’s question"),

@@ -22,7 +22,7 @@ export function promptSection(play, receipt) {
     fold([h("span.swatch", { style: part.style }), part.name, h("span.figure", number(part.tokens))], () => textOf(part), "details.legend");
   const whole = async () => {
     const { system, messages, prefill } = (await withText()).prompt;
-    const turns = [["system", system], ...messages.map(({ role, text, tail }) => [role, text + tail]), ["prefill", prefill]];
+    const turns = [["system", system], ...messages.map(({ role, before, text, after }) => [role, before + text + after]), ["prefill", prefill]];
     return verbatim(turns.filter(([, text]) => text).map(([role, text]) => `[${role}]\n${text}`).join("\n\n"));
   };
   const size = t("{count} of {budget} tokens", { count: total, budget: receipt.budget });
