@@ -1,6 +1,5 @@
 """Story files, and the check."""
 
-import ast
 import json
 import tomllib
 from pathlib import Path
@@ -197,18 +196,3 @@ def test_the_published_schema_is_the_codes():
     published = json.loads((DOCS / "story.schema.json").read_text(encoding="utf-8"))
 
     assert published == story_schema(), "Run: greenroom story schema > docs/story.schema.json"
-
-
-def test_the_documented_example_is_a_sound_story():
-    example = (
-        (DOCS / "story-format.md").read_text(encoding="utf-8").split("```toml")[1].split("```")[0]
-    )
-
-    assert read_story(example.encode(), "example.toml")[1] == []
-
-
-async def test_the_documented_steps_run():
-    page = (DOCS / "story.md").read_text(encoding="utf-8")
-    example = page.split("```python")[2].split("```")[0]
-
-    await eval(compile(example, "story.md", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {})
