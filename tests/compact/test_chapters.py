@@ -199,3 +199,10 @@ async def test_a_small_helper_only_chooses_among_the_storys_own_sentences(settin
         assert ("dragon" in text) == believed
         assert ('- Sam: "I promise to be back by dawn."' in text) != believed
         assert ("- Lia: She gives Sam a lantern." in text) != believed
+
+
+async def test_a_quoted_sentence_keeps_its_titles_and_decimals(room, model):
+    story = await Story.begin(room, model, summarise="Sam owes Hale.", style="quoted")
+    await play(story.chat, model, "I owe Mr. Hale 3.5 crowns.", "She nods.")
+    await story.until_compacted()
+    assert "- Sam: I owe Mr. Hale 3.5 crowns." in story.summary

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 
 from greenroom.compact.cutting import opening, slices
 from greenroom.models.tokens import estimate_tokens
+from greenroom.search.passages import whole_sentence_spans
 
 _SPEAKER = re.compile(r"([^\n:*\"“]{1,40}): ")
 _SPEECH_OR_ACTION = re.compile(r'"[^"\n]+"|“[^”\n]+”|[^"“”*\n]+')
-_SENTENCE = re.compile(r"[^.!?。！？]+[.!?。！？]*")
 _WORD = re.compile(r"[^\W_]{3,}")
 _NAME_OR_NUMBER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+|\d+")
 _BOND = re.compile(
@@ -69,14 +69,15 @@ def _passages(source: str) -> Iterator[tuple[str, str]]:
             speaker = f"{label[1]}: "
         for part in _SPEECH_OR_ACTION.findall(line[label.end() :] if label else line):
             if part[0] not in '"“':
-                sentences = map(str.strip, _SENTENCE.findall(part))
-                yield from ((speaker, text) for text in sentences if _WORD.search(text))
+                yield from ((speaker, text) for text in _sentences(part) if _WORD.search(text))
             elif estimate_tokens(part) <= _LONGEST_SPEECH:
                 yield speaker, part
             else:
-                yield from (
-                    (speaker, f'"{text.strip()}"') for text in _SENTENCE.findall(part[1:-1])
-                )
+                yield from ((speaker, f'"{text}"') for text in _sentences(part[1:-1]))
+
+
+def _sentences(text: str) -> list[str]:
+    return [text[start:end].strip() for start, end in whole_sentence_spans(text)]
 
 
 def _stems(text: str) -> set[str]:
