@@ -2,18 +2,16 @@
 
 import asyncio
 import logging
-import time
 from contextlib import suppress
 
 import sqlalchemy as sa
 
-from greenroom.engine.opening import SILENT_SECONDS
+from greenroom.engine.opening import turn_in_progress
 from greenroom.engine.services import Services
 from greenroom.errors import StoreError
-from greenroom.store import chats, jobs, turns
+from greenroom.store import chats, jobs
 from greenroom.store.chats import ChatRow
 from greenroom.store.jobs import Errand
-from greenroom.store.turns import TurnRow
 
 _log = logging.getLogger(__name__)
 
@@ -82,10 +80,3 @@ class Dispatch:
         errand = Errand(chat.owner, chat.id, retry=True)
         with suppress(StoreError):  # The chat is marked as behind, and workers sweep for those.
             await self._store.peek(jobs.send, errand, self._services.settle_seconds(chat))
-
-
-def turn_in_progress(db: sa.Connection, chat: ChatRow) -> TurnRow | None:
-    """On any server that is still alive."""
-    turn = turns.find(db, chat.id, chat.turn_id)
-    alive = turn and turn.status == "running" and time.time() - turn.heartbeat < SILENT_SECONDS
-    return turn if alive else None

@@ -102,7 +102,7 @@ def open_turn(
         if earlier.status == "done":
             return Answered(earlier)
     if (last := turns.find(db, chat.id, chat.turn_id)) and last.status == "running":
-        if abs(time.time() - last.heartbeat) < SILENT_SECONDS:
+        if _is_alive(last):
             return Taken(last)
         turns.update(db, chat.id, last.id, status="failed", stop=True)
 
@@ -204,3 +204,14 @@ def _retry(
             "Idempotency-Key to play it now."
         )
     return order.kind, tip
+
+
+def turn_in_progress(db: sa.Connection, chat: ChatRow) -> TurnRow | None:
+    """On any server that is still alive."""
+    turn = turns.find(db, chat.id, chat.turn_id)
+    return turn if turn and turn.status == "running" and _is_alive(turn) else None
+
+
+def _is_alive(turn: TurnRow) -> bool:
+    # A heartbeat far in the future means that the clock was set back.
+    return abs(time.time() - turn.heartbeat) < SILENT_SECONDS

@@ -18,8 +18,8 @@ from procrastinate import App, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
 from procrastinate.jobs import Status
 
-from greenroom.engine.dispatch import turn_in_progress
 from greenroom.engine.lanes import MOST_JOBS_AT_ONCE, Helpers, Lanes
+from greenroom.engine.opening import turn_in_progress
 from greenroom.engine.services import Services
 from greenroom.errors import NotFound, StoreError
 from greenroom.slots.module import Chore

@@ -1,7 +1,6 @@
 """Answers a front end's request: recognise the chat, bring it into step, and play a turn."""
 
 import asyncio
-import time
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
@@ -16,7 +15,7 @@ from greenroom.engine.front_ends.reading import Sent, read_request
 from greenroom.engine.front_ends.recognising import recognise
 from greenroom.engine.front_ends.syncing import new_texts, sync
 from greenroom.engine.mirroring import checked_id
-from greenroom.engine.opening import SILENT_SECONDS, Brief
+from greenroom.engine.opening import Brief, turn_in_progress
 from greenroom.engine.room import Greenroom
 from greenroom.engine.validation import message_text
 from greenroom.errors import InvalidInput
@@ -91,9 +90,7 @@ class _Visit:
         """Also whether a turn is in progress there, perhaps on another server."""
         name, story = self._ask.chat, self._casting.story
         match = recognise(db, self._owner, self._sent, name, story, self._player)
-        turn = stored_turns.find(db, match.chat.id, match.chat.turn_id) if match.chat else None
-        alive = turn is not None and abs(time.time() - turn.heartbeat) < SILENT_SECONDS
-        return match, alive and turn is not None and turn.status == "running"
+        return match, bool(match.chat and turn_in_progress(db, match.chat))
 
     async def _bring_into_step(self, match: Match) -> turns.Cue | None:
         """None where the chat has changed since it was read."""

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from greenroom.memory.settings import TableSettings
 from greenroom.memory.table.rows import Table, View, apply, resolve
 from greenroom.memory.table.syntax import Parsed, parse_edits
-from greenroom.models.splitter import Splitter
+from greenroom.models.splitter import split_whole
 from greenroom.prompt.layout import FENCE
 from greenroom.slots.play import Play
 from greenroom.store.path import KeptPath
@@ -145,11 +145,9 @@ def edits_of(text: str, raw: str) -> Parsed:
 
 def raw_is_current(text: str, raw: str) -> bool:
     """Whether the reply's text is still what its raw output reads as."""
-    splitter = Splitter((FENCE, "tableEdit"))
-    splitter.feed(raw)
-    splitter.flush()
+    prose = split_whole(raw, FENCE, "tableEdit").text
     shown = "".join(text.split())
-    before, found, after = "".join(splitter.text.split()).partition(shown or " ")
+    before, found, after = "".join(prose.split()).partition(shown or " ")
     return bool(found and _SPEAKER_LABEL.fullmatch(before) and _CUT_AT_A_LABEL.fullmatch(after))
 
 
