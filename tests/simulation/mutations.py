@@ -98,6 +98,12 @@ MUTATIONS = {
         'said = " ".join(reversed(past.texts.values()))',
         seed=1,
     ),
+    "a-fork-waits-to-be-purged": Mutation(
+        "store/forks.py", "started=changes.holds_deleted_text(db, chat.id)", "started=False"
+    ),
+    "a-service-keeps-dropped-text": Mutation(
+        "memory/remote/outbox.py", "        if delivery.key:", "        if False:", seed=8
+    ),
     "a-turn-ticks-twice": Mutation(
         "story/settling.py", "envelope.world.turn + 1", "envelope.world.turn + 2", seed=1
     ),

@@ -66,7 +66,9 @@ class Player:
     def _check_progress(self, before, earlier, now):
         step, tree = self.step, self.seat.tree
         unanswered = step.move == "send" and tree.path[:-1] == before.path and not step.during
-        if unanswered and earlier != now:
+        # Even a turn that fails has played on from an incomplete reply, whose turn then counts.
+        plays_on = before.path and before.path[-1].status != "complete"
+        if unanswered and (now < earlier if plays_on else now != earlier):
             raise Fault("a failed turn moved the story", f"from turn {earlier} to {now}")
         if step.move in ("edit", "rename") and _anchors(before) == _anchors(tree) and now < earlier:
             raise Fault("an old edit cost story progress", f"from turn {earlier} to {now}")

@@ -179,7 +179,7 @@ class Stage:
 
     def _receive(self, request, window):
         self.calls.append((self.loop.time(), request.purpose))
-        parts = [request.system, request.prefill, *(m.text + m.tail for m in request.messages)]
+        parts = [request.system, request.prefill, *(m.whole for m in request.messages)]
         if (tokens := sum(map(estimate_tokens, parts)) + request.max_tokens) > window:
             self.fail(f"the prompt of {request.purpose} overran the window", f"{tokens} tokens")
         return markers_in("\n".join(parts))

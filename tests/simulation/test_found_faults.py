@@ -6,12 +6,14 @@ import json
 import pytest
 
 from greenroom import Greenroom, Scenario
-from greenroom.errors import ModelUnreachable
+from greenroom.engine.store_check import check_store
+from greenroom.errors import ModelUnreachable, StreamBroken
 from greenroom.slots.module import Job, Module, Quote
+from greenroom.store import chats
 from tests.simulation import script
 from tests.simulation.running import run
 from tests.story.stage_kit import plan, quiet_helpers
-from tests.support import everything_stored, first_text, on_both_databases, play
+from tests.support import connect, everything_stored, first_text, on_both_databases, play
 
 NO_EXPERTS = '{"calls": []}'
 
@@ -78,6 +80,21 @@ async def test_a_second_delete_does_not_cancel_the_purge_of_the_first(directed, 
     await directed.wait()
 
     assert "Zorvath" not in everything_stored(settings)
+
+
+async def test_a_rebuild_does_not_put_off_a_purge(room, directed, model, settings):
+    await play(directed, model, "I name Zorvath the thief.", "She shrugs.")
+    model.expect("update_director_state", noting("I name Zorvath the thief."))
+    await directed.wait()
+    await directed.delete_message((await directed.messages())[1].id)
+    with connect(settings) as db:
+        db.exec_driver_sql("UPDATE chats SET length = 9")
+        db.commit()
+
+    await check_store(room.setup, rebuild=True)
+
+    [(_, resumed)] = await room.setup.services.store.read(chats.behind)
+    assert resumed == directed.id
 
 
 async def test_a_repair_cannot_bring_back_a_name_that_was_edited_away(directed, model):
@@ -163,6 +180,25 @@ async def test_editing_the_last_message_does_not_take_its_turn_back(room, lia, m
     await chat.edit((await chat.messages())[-2].id, "Two, reworded.")
 
     assert (await chat.state())["story"]["turn"] == 2
+
+
+async def test_a_first_turn_that_was_reworded_outlasts_a_rebuild(room, lia, model):
+    quiet_helpers(model)
+    chat = await room.start_chat(lia, scenario="story")
+    await play(chat, model, "One.", "A.")
+    model.expect("act", "A again.")
+    await chat.edit_and_regenerate((await chat.messages())[1].id, "One, reworded.")
+    await play(chat, model, "Two.", "B.")
+    model.expect("act", ["C", StreamBroken("It broke.")])
+    with pytest.raises(StreamBroken):
+        await chat.send("Three.")
+    await play(chat, model, "Four.", "D.")
+    model.expect("act", "D again.")
+    await chat.edit_and_regenerate((await chat.messages())[-2].id, "Four, reworded.")
+
+    await chat.edit((await chat.messages())[2].id, "A, reworded.")
+
+    assert (await chat.state())["story"]["turn"] == 3
 
 
 async def stopped_and_swiped(room, lia, model):
@@ -280,6 +316,12 @@ SHRUNK = {
         46 choose actor=stopped
         48 regenerate
         49 edit
+    """,
+    "a failed turn plays on from a stopped one": """
+        1 story
+        1 send
+        2 send actor=stopped
+        3 send actor=fails
     """,
     "a fork that is never played is purged": """
         0 agentic

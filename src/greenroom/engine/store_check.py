@@ -20,7 +20,7 @@ from greenroom.memory.table import reading as table
 from greenroom.memory.table.rows import Table, View
 from greenroom.prompt.budget import Calibration
 from greenroom.slots.settings import ChatSettings
-from greenroom.store import chats, checking, records
+from greenroom.store import changes, chats, checking, records
 from greenroom.store.checking import ChatCheck, Flaw
 from greenroom.store.messages import END
 from greenroom.story import envelope as story
@@ -118,7 +118,9 @@ def _mend(db: sa.Connection, setup: ChatSetup, owner: str, chat_id: str) -> bool
     if unreadable or (chat := chats.find(db, owner, chat_id)) is None:
         return False
     # A running server's caches go by the count of edits, and nothing is spent until it is played.
-    chats.update(db, chat, edits=chat.edits + 1, behind=True, started=False)
+    # Only a purge does not wait for that.
+    purging = changes.holds_deleted_text(db, chat_id)
+    chats.update(db, chat, edits=chat.edits + 1, behind=True, started=purging)
     paid = sum(_shape_name(flaw.record.kind) in _PAID_FOR for flaw in flaws if flaw.record)
     if paid > setup.services.settings.backfill_calls:
         setup.mark_backlog(db, chat)

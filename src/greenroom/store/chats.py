@@ -35,7 +35,7 @@ class ChatRow:
     turn_id: str | None = None
     """The newest turn."""
     started: bool = False
-    """Played or waited on. Until then no model is called for it."""
+    """Played, waited on, or due a purge. Until then no model is called for it."""
     behind: bool = False
     backlog_through: int = -1
     """Messages up to this position came in a lump, by an import or a change of scenario."""

@@ -140,6 +140,7 @@ class _Base:
         self.record: Record | None = None
         self.envelope: Envelope | None = None
         self.intents: dict[str, Intent] = {}
+        self.turns: dict[str, int] = {}
         """Of the turns that it stepped over, by the player's message."""
         self.damaged = False
         last, rebuilding = tip, False
@@ -158,7 +159,7 @@ class _Base:
             if not envelope.fits(story):
                 self.damaged = True
             elif moved and not rebuilding:
-                rebuilding = True
+                rebuilding, self.turns[record.anchor] = True, envelope.world.turn
                 if outcome := envelope.world.outcome:
                     self.intents[record.anchor] = outcome.intent
             elif (in_turn and record.last == tip) or _is_answered(path, record):
@@ -207,8 +208,11 @@ def _begun(exchanges: list[Exchange], base: _Base, drafts: Drafts) -> list[Excha
     if base.damaged or answered <= _MOST_TURNS_OF_A_NEW_CHAT:
         return exchanges
     for number, exchange in enumerate(exchanges):
-        if exchange.said.id in base.intents or exchange.said.id in drafts or not exchange.replies:
-            return exchanges[number:]
+        said = exchange.said.id
+        turn = drafts[said][1].world.turn if said in drafts else base.turns.get(said)
+        if turn or not exchange.replies:
+            # The story's first turns may have had no envelope of their own.
+            return exchanges[max(number + 1 - (turn or 1), 0) :]
     return []
 
 
