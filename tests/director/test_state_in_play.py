@@ -53,6 +53,18 @@ async def test_the_actor_is_told_who_does_not_know_a_secret_until_they_learn_it(
     assert "(known only to Sam, Lia, Bram)" in await next_tail(chat, model)
 
 
+async def test_who_knows_several_things_is_said_once(room, model):
+    chat = await directed(room, model)
+    knowers = {"A ring is lost.": ["Sam"], "A bell is cracked.": [], "A map is forged.": ["Sam"]}
+    facts = [{"quote": text, "text": text, "known_by": who} for text, who in knowers.items()]
+    await turn(chat, model, " ".join(knowers), facts=facts)
+
+    tail = await next_tail(chat, model)
+
+    hidden = "- Known only to Sam; not to Lia:\n  - A map is forged.\n  - A ring is lost.\n"
+    assert f"{hidden}- A bell is cracked.\n" in tail
+
+
 async def test_later_modules_find_the_scene_on_the_turn(room, model):
     seen = []
 

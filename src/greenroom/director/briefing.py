@@ -44,20 +44,39 @@ def brief(
 ) -> Briefing:
     """`about` is the latest text. Items that share words with it come first."""
     scene = clip(_scene(view.scene), tokens // 2)
-    lines, shown, left_out = [scene] if scene else [], [], []
+    chosen, shown, left_out = [], [], []
     tokens -= count(scene)
     names = handles(view) if with_handles else {}
     has_items = view.facts or view.relationships or view.commitments
     wanted = terms(about) if has_items else set()
-    for _, id_, text in sorted(_scored(view, wanted), reverse=True):
-        line = one_line(f"- [{names[id_]}] {text}" if names else f"- {text}")
-        if (size := count(line) + 1) <= tokens:
+    for _, id_, text, knowers in sorted(_scored(view, wanted), reverse=True):
+        note = one_line(f"[{names[id_]}] {text}" if names else text), one_line(knowers)
+        if (size := count(_line(*note)) + 1) <= tokens:
             tokens -= size
-            lines.append(line)
+            chosen.append(note)
             shown.append(id_)
         else:
             left_out.append(id_)
+    lines = filter(None, [scene, *_listed(chosen)])
     return Briefing("\n".join(lines), tuple(shown), tuple(left_out))
+
+
+def _line(text: str, knowers: str) -> str:
+    return f"- {text} (known only to {knowers})" if knowers else f"- {text}"
+
+
+def _listed(notes: list[tuple[str, str]]) -> Iterator[str]:
+    """What the same people know goes under one heading, at the place of the first of it."""
+    by_knowers: dict[str, list[str]] = {}
+    for text, knowers in notes:
+        by_knowers.setdefault(knowers, []).append(text)
+    for text, knowers in notes:
+        together = by_knowers.pop(knowers, []) if knowers else [text]
+        if len(together) == 1:
+            yield _line(text, knowers)
+        elif together:
+            yield f"- Known only to {knowers}:"
+            yield from (f"  - {each}" for each in together)
 
 
 def _scene(scene: Item) -> str:
@@ -65,7 +84,7 @@ def _scene(scene: Item) -> str:
     return one_line(" ".join(f"{label}: {value}." for label, value in parts.items() if value))
 
 
-def _scored(view: View, wanted: set[str]) -> Iterator[tuple[float, str, str]]:
+def _scored(view: View, wanted: set[str]) -> Iterator[tuple[float, str, str, str]]:
     present = view.scene["present"]
     owed = {item["text"] for item in view.open_commitments}
     for items, describe, base in (
@@ -86,11 +105,8 @@ def _scored(view: View, wanted: set[str]) -> Iterator[tuple[float, str, str]]:
                 + _CORRECTED * item.get("corrected", False)
                 + _PINNED * item.get("pinned", False)
             )
-            text = describe(item)
-            if knowers:
-                others = f"; not to {', '.join(unaware)}" if unaware else ""
-                text += f" (known only to {', '.join(knowers)}{others})"
-            yield score, item["id"], text
+            others = f"; not to {', '.join(unaware)}" if unaware else ""
+            yield score, item["id"], describe(item), ", ".join(knowers) + others
 
 
 @lru_cache(maxsize=_ITEMS_REMEMBERED)
