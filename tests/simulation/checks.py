@@ -116,10 +116,10 @@ def purged(stage, chat_id, words):
                     raise Fault(f"deleted text is still in {where}", _sighting(held, text))
 
 
-async def ledger(stage, *, crashed_at=None):
-    """It has a line for each call; after a crash, for each that was two seconds old by then."""
+async def ledger(stage, *, owed_before=None):
+    """It has a line for each call; after a crash, for each that was made before that time."""
     lines, made = len(await stage.room.ledger(limit=1_000_000)), len(stage.calls)
-    least = made if crashed_at is None else sum(at < crashed_at - 2 for at, _ in stage.calls)
+    least = made if owed_before is None else sum(at < owed_before for at, _ in stage.calls)
     if not least - stage.billed <= lines <= made - stage.billed:
         raise Fault("the ledger is wrong", f"{lines} lines for {made - stage.billed} calls")
     stage.billed = made - lines

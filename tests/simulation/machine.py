@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 _EPOCH = 1_700_000_000
 _LOCK_WAIT_SECONDS = 15
+_GRACE_SECONDS = 2
 
 
 class Stuck(Exception):
@@ -24,6 +25,7 @@ class Disk:
     """Decides what becomes of the coming writes."""
 
     def __init__(self):
+        self._trouble = (0.0, -_GRACE_SECONDS)
         self.heal()
 
     def heal(self):
@@ -36,6 +38,17 @@ class Disk:
         an error all the same, "crawls" commits late, and "full" fails from then on.
         """
         self._fault, self._after = fault, after
+
+    def note_trouble(self, now, until):
+        self._trouble = (self._sound_until(now), max(until, self._trouble[1]))
+
+    def owes_before(self, now):
+        """What was begun before this time, the engine has had its chance to write down."""
+        return self._sound_until(now) - _GRACE_SECONDS
+
+    def _sound_until(self, now):
+        since, until = self._trouble
+        return since if now < until + _GRACE_SECONDS else now
 
     def next_write(self):
         self._after -= 1
@@ -80,6 +93,8 @@ class Loop(asyncio.SelectorEventLoop):
             due = self._writer_free_at = max(due, self._writer_free_at + 0.0001)
         elif executor is None:
             due = max(due, self._writer_free_at + 0.0001)  # Closing a store waits for its writer.
+        if fault:
+            self.disk.note_trouble(self.time(), due)
         future = self.create_future()
         self.call_at(due, self._execute, future, fault, work, arguments)
         return future

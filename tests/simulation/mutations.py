@@ -76,9 +76,7 @@ MUTATIONS = {
         "engine/services.py", "(tip.incomplete or not settled)", "not settled"
     ),
     "a-swipe-cancels-nothing": Mutation("engine/lanes.py", "if job.last >= position:", "if False:"),
-    "refused-ledger-lines-are-lost": Mutation(
-        "engine/tab.py", "self._tabs.arrears.append(self)", "pass"
-    ),
+    "refused-ledger-lines-are-lost": Mutation("engine/tab.py", "self._tabs.owe(self)", "pass"),
     "history-is-never-cut": Mutation(
         "engine/preparing.py",
         "    window.force_fit(turn)\n",

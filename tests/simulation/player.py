@@ -209,19 +209,20 @@ class Player:
             checks.purged(self.stage, seat.id, every)
             await self._switch()
 
-    async def _restart(self, *, crashed_at=None):
+    async def _restart(self, *, owed_before=None):
         await self.stage.close()
         self.stage.loop.disk.heal()
         await self.stage.open()
-        await checks.ledger(self.stage, crashed_at=crashed_at)
+        await checks.ledger(self.stage, owed_before=owed_before)
         await self.sit(self.seat)
         checks.store(self.stage, self.seat)
         self.state = {}
 
     async def _crash(self):
         """Nothing more reaches the disk."""
-        self.stage.loop.disk.arm("full", 0)
-        await self._restart(crashed_at=self.stage.loop.time())
+        loop = self.stage.loop
+        loop.disk.arm("full", 0)
+        await self._restart(owed_before=loop.disk.owes_before(loop.time()))
 
     async def _wait(self):
         if self.step.helper == "honest" and not self.step.write:

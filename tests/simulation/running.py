@@ -6,10 +6,12 @@ import tempfile
 import traceback
 import uuid
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from unittest.mock import patch
 
+from greenroom.store.database import Store
 from tests.simulation.machine import Stuck, machine
 from tests.simulation.player import Player
 from tests.simulation.stage import Fault, Stage
@@ -34,6 +36,7 @@ def run(cast, steps, postgres_url=None):
         tempfile.TemporaryDirectory(dir=_MEMORY if _MEMORY.is_dir() else None) as home,
         fresh_database(postgres_url) as url,
         machine(cast.seed) as loop,
+        patch.object(Store, "glance", Store.read) if cast.yielding else nullcontext(),
     ):
         return loop.run_until_complete(_play(cast, steps, Path(home), url))
 

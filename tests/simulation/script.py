@@ -50,6 +50,8 @@ class Cast(_Line):
     """Who writes the memory table."""
     memory: str = "builtin"
     """The runtime of the "classic" and "noted" scenarios."""
+    yielding: int = 0
+    """On SQLite too, other work may come between a turn's reads, as it may on PostgreSQL."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ def invent(seed, length):
         prefill=int(dice.random() < 0.5),
         table=dice.choice(("actor", "helper")),
         memory=_RUNTIMES[seed // len(SCENARIOS) % len(_RUNTIMES)],
+        yielding=seed // (len(SCENARIOS) * len(_RUNTIMES)) % 2,
     )
     # Each run leans its own way, which reaches corners that an even mix does not.
     moves = _TURNS | _CHANGES | _RARE_CHANGES | _OTHERS | _RESTARTS

@@ -300,6 +300,7 @@ async def test_a_job_is_planned_again_if_its_text_is_hidden_while_it_is_planned(
         pytest.param("1 send actor=slow write=lands after=1", id="a heartbeat lands unheard"),
         pytest.param("1 send\n2 continue actor=slow write=lands after=1", id="so in a continue"),
         pytest.param("1 regenerate write=fails after=1", id="a refused commit is billed"),
+        pytest.param("1 regenerate write=fails after=1\n2 crash pause=5", id="with no next turn"),
         pytest.param("1 send during=crash at=saved", id="a crashed turn is billed"),
     ],
 )

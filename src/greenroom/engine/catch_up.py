@@ -102,7 +102,7 @@ class CatchUp:
         if self._watching:
             self._watching.cancel()
         await asyncio.gather(*(self.forget(chat_id) for chat_id in list(self._runners)))
-        await self._services.tabs.pay_arrears()
+        await self._services.tabs.close()
         await self._dispatch.close()
 
     async def _watch_workers(self) -> None:

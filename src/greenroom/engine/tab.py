@@ -26,20 +26,37 @@ class Tabs:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.arrears: list[Tab] = []
+        self._arrears: list[Tab] = []
+        self._paying = asyncio.Lock()
+        self._retrying: asyncio.Task[None] | None = None
 
     def open(
         self, owner: str, chat_id: str | None, turn_id: str | None, calls: list[Call]
     ) -> "Tab":
         return Tab(self, owner, chat_id, turn_id, calls)
 
+    def owe(self, tab: "Tab") -> None:
+        self._arrears.append(tab)
+        if self._retrying is None or self._retrying.done():
+            self._retrying = asyncio.create_task(self._retry())
+
     async def pay_arrears(self) -> None:
-        owed, self.arrears = self.arrears, []
-        if owed:
-            try:
-                await self.store.write(lambda db: [tab.write(db) for tab in owed])
-            except StoreError:
-                self.arrears += owed
+        async with self._paying:
+            if owed := self._arrears.copy():
+                with suppress(StoreError):
+                    await self.store.write(lambda db: [tab.write(db) for tab in owed])
+                    del self._arrears[: len(owed)]
+
+    async def close(self) -> None:
+        await self.pay_arrears()
+        if self._retrying:
+            self._retrying.cancel()
+
+    async def _retry(self) -> None:
+        """The next turn may be far off, and a kill before it would lose the lines."""
+        while self._arrears:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            await self.pay_arrears()
 
 
 class Tab:
@@ -85,7 +102,7 @@ class Tab:
         try:
             result = await self._tabs.store.write(lambda db: rest(db, self.write(db)))
         except StoreError:
-            self._tabs.arrears.append(self)
+            self._tabs.owe(self)
             raise
         await self._tabs.pay_arrears()
         return result
