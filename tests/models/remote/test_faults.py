@@ -106,16 +106,26 @@ async def test_the_key_reaches_no_error_and_no_log(server, caplog, reply, place)
 
 @pytest.mark.parametrize("provider", ["generic", "anthropic", "ollama"])
 @pytest.mark.parametrize("key", [None, "ours"])
-async def test_nothing_from_the_environment_is_sent(server, monkeypatch, provider, key):
+async def test_nothing_from_the_environment_is_sent(server, monkeypatch, tmp_path, provider, key):
     for name in ["OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "OLLAMA_API_KEY"]:
         monkeypatch.setenv(name, "ambient")
-    for name in ["OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"]:
-        monkeypatch.setenv(name, "X-Key: ambient\nAuthorization: Bearer ambient")
+    (tmp_path / "netrc").write_text("default login ambient password ambient")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     async with model_at(server.url, provider=provider, name="any", key=key) as model:
         await model.info()
     [request] = server.received
     assert "ambient" not in str(dict(request.headers))
     assert request.headers.get("Authorization") == (key and "Bearer ours")
+
+
+async def test_the_systems_proxy_is_used_except_on_loopback(server, monkeypatch):
+    monkeypatch.setenv("http_proxy", server.url.replace("//", "//ann:pw@").removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    server.always("Done.")
+    for url, login in [("http://model.invalid/v1", "Basic YW5uOnB3"), (server.url, None)]:
+        async with model_at(url, provider="generic") as model:
+            assert (await model.complete(ask(), ignore)).text == "Done."
+        assert server.received[-1].headers.get("Proxy-Authorization") == login
 
 
 @pytest.mark.parametrize(

@@ -29,11 +29,11 @@ class Bag(BaseModel):
 SCHEMA = Bag.model_json_schema()
 
 
-def test_connecting_imports_no_sdk():
+def test_connecting_imports_no_http_library():
     code = (
         "import sys; from greenroom.models.endpoint import *; import greenroom.models.tasks;"
         "connect(Endpoint(provider='anthropic', key='k'));"
-        "sys.exit(bool({'openai', 'anthropic', 'aiohttp'} & sys.modules.keys()))"
+        "sys.exit(bool({'httpx2', 'aiohttp'} & sys.modules.keys()))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 

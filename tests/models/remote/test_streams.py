@@ -1,11 +1,12 @@
 """What comes back from OpenAI-compatible servers."""
 
 import asyncio
+from contextlib import nullcontext
 
 import pytest
 
-from greenroom.errors import StreamBroken
-from greenroom.models.response import Usage
+from greenroom.errors import ProviderError, StreamBroken
+from greenroom.models.response import Delta, Usage
 from greenroom.testing.server import Plain, Streamed
 from tests.models.calls import answer_of, ask, collect, ignore, model_at
 
@@ -73,6 +74,28 @@ async def test_text_sent_just_before_the_server_dies_is_kept(server):
         with pytest.raises(StreamBroken):
             await collect(model.stream(ask(), ignore), events)
     assert "".join(event.text for event in events) == "She opens"
+
+
+@pytest.mark.parametrize(
+    ("last", "fault"),
+    [
+        (b"\n", "dropped the connection"),
+        ({"error": {"message": "Out of memory."}}, "Out of memory"),
+        ({"choices": [{"delta": {}, "finish_reason": "stop"}]}, None),
+    ],
+)
+async def test_a_long_stream_loses_nothing_between_two_reads(server, last, fault):
+    words, seen, events = [f"{number} " for number in range(60)], asyncio.Event(), []
+    server.expect(Streamed([*words[:30], seen, *words[30:], last], dies=True))
+    async with model_at(server.url) as model:
+        with pytest.raises(ProviderError, match=fault) if fault else nullcontext():
+            async for event in model.stream(ask(), ignore):
+                events += [event.text] if isinstance(event, Delta) else []
+                if words[29] in event.text:
+                    seen.set()
+    assert "".join(events) == "".join(words)
+    assert events[:8] == words[:8]
+    assert len(events) < len(words)
 
 
 @pytest.mark.parametrize("body", ["<html>Welcome</html>", {"status": "ok"}, [1]])

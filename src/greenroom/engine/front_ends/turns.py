@@ -20,9 +20,6 @@ from greenroom.models.response import Delta, Usage
 from greenroom.store import chats, fingerprints, messages
 from greenroom.story.module import StoryMode
 
-_SECONDS_BETWEEN_PARTS = 0.025
-"""What a fast model writes meanwhile goes out as one part. No eye can tell, and it saves CPU."""
-
 
 @dataclass(frozen=True, slots=True)
 class Cue:
@@ -71,7 +68,6 @@ async def _answer(
                 parts.append(delta.text)
                 reasoning.append(delta.reasoning)
                 await listen(number, delta)
-                await asyncio.wait([run.task], timeout=_SECONDS_BETWEEN_PARTS)
     finally:
         run.stop()  # Where the front end has hung up. Otherwise the turn is over.
         await asyncio.wait([run.task])

@@ -20,6 +20,7 @@ from greenroom.models.remote.faults import ReportedInStream, RequestRefused, exp
 from greenroom.models.remote.lessons import Lessons
 from greenroom.models.remote.ollama_wire import OllamaWire
 from greenroom.models.remote.openai_wire import OpenAIWire
+from greenroom.models.remote.pacing import Pace
 from greenroom.models.remote.plan import Json, Plan, make_plan
 from greenroom.models.remote.prefill import EchoFilter
 from greenroom.models.remote.profiles import GENERIC, load_profile, profile_for_host
@@ -64,6 +65,7 @@ class RemoteProvider:
             raise SetupError(f"{self._address.host} needs a key. Set GREENROOM_MODEL_KEY.")
         self._connection = Connection(self._address, profile.api)
         self._lessons = Lessons()
+        self._streams = 0
         self._found: Discovered | None = None
         self._discovering = asyncio.Lock()
         self._ask_again_at = 0.0
@@ -136,19 +138,19 @@ class RemoteProvider:
             return self._found
 
     async def _chunks(self, wire: Wire, body: Json) -> AsyncGenerator[Chunk, None]:
-        events, finished = Events(json_lines=wire.json_lines), False
+        events, pace = Events(json_lines=wire.json_lines), Pace()
         server = f"The model server at {self._address.origin}"
+        batches = self._connection.lines(wire.route, body, lambda: pace.rest(self._streams))
+        self._streams += 1
         try:
-            async with aclosing(self._connection.lines(wire.route, body)) as batches:
+            async with aclosing(batches):
                 async for lines in batches:
-                    for event in events.read(lines):
-                        if chunk := wire.read(event):
-                            finished = finished or chunk.finish is not None
-                            yield chunk
+                    for chunk in pace.join(map(wire.read, events.read(lines))):
+                        yield chunk
             if (document := events.document()) is not None:
                 yield wire.read_document(document)
                 return
-            if finished:
+            if pace.finished:
                 return
             fault: ProviderError = StreamBroken(
                 f"{server} stopped before the end of its answer. Try again; if it goes on "
@@ -162,5 +164,7 @@ class RemoteProvider:
                 f"{server} sent something that is not a model's answer. Try again, and check "
                 "that GREENROOM_MODEL_URL is the API's base URL, which usually ends in /v1."
             )
+        finally:
+            self._streams -= 1
         # Raised out here so that nothing the server sent is chained to it.
         raise fault
