@@ -17,6 +17,9 @@ from greenroom.transcript.records import Change
 
 _SINCE = (changes.c.chat_id == sa.bindparam("chat"), changes.c.number > sa.bindparam("seen"))
 _HELD = (changes.c.deleted, changes.c.old_text.is_not(None))
+_ANY_HELD = Prepared(
+    sa.select(changes.c.number).where(changes.c.chat_id == sa.bindparam("chat"), *_HELD).limit(1)
+)
 _POSITIONS = Prepared(sa.select(changes.c.position).where(*_SINCE))
 _ON_PATH = Prepared(
     sa.select(*changes.c["message_id", "position", "old_text", "deleted"])
@@ -54,11 +57,13 @@ def note_delete(
 
 
 def holds_deleted_text(db: sa.Connection, chat_id: str) -> bool:
-    return bool(db.scalar(sa.select(sa.exists().where(changes.c.chat_id == chat_id, *_HELD))))
+    return _ANY_HELD.first(db, chat=chat_id) is not None
 
 
 def purge_deleted(db: sa.Connection, chat_id: str, quoting: Collection[str]) -> bool:
     """Deleted text is held only until the running records that read it have been repaired."""
+    if not holds_deleted_text(db, chat_id):
+        return False
     held = (changes.c.chat_id == chat_id, *_HELD)
     newest = sa.select(changes.c.via_id, sa.func.max(changes.c.number)).where(*held)
     for via, number in db.execute(newest.group_by(changes.c.via_id)).all():
@@ -67,7 +72,8 @@ def purge_deleted(db: sa.Connection, chat_id: str, quoting: Collection[str]) -> 
         unrepaired = (records.c.seen < number, records.c.anchor_id.in_(after_it))
         of_kinds = (records.c.chat_id == chat_id, records.c.kind.in_(quoting))
         db.execute(sa.delete(records).where(*of_kinds, *unrepaired))
-    return db.execute(sa.update(changes).where(*held).values(old_text=None)).rowcount > 0
+    db.execute(sa.update(changes).where(*held).values(old_text=None))
+    return True
 
 
 def purge_unread(db: sa.Connection, chat_id: str, message: Message) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -116,8 +117,13 @@ def refusal(error: sa.exc.DBAPIError) -> StoreError:
 def insert_new(db: sa.Connection, table: sa.Table, rows: list[dict[str, Any]]) -> None:
     """Inserts the rows whose keys are not taken."""
     if rows:
-        insert = sqlite.insert if db.dialect.name == "sqlite" else postgresql.insert
-        db.execute(insert(table).on_conflict_do_nothing(), rows)
+        db.execute(_insert_new(db.dialect.name, table), rows)
+
+
+@cache
+def _insert_new(dialect: str, table: sa.Table) -> sa.Insert:
+    insert = sqlite.insert if dialect == "sqlite" else postgresql.insert
+    return insert(table).on_conflict_do_nothing()
 
 
 def _stored_json(text: str | bytes) -> Any:

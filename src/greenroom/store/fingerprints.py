@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from greenroom.store.chats import ChatRow
 from greenroom.store.database import insert_new
+from greenroom.store.prepared import Prepared
 from greenroom.store.tables import fingerprints
 
 MOST_HOLDERS = 8
@@ -15,7 +16,7 @@ MOST_HOLDERS = 8
 _OWNED = fingerprints.c.owner == sa.bindparam("owner")
 _IN_CHAT = fingerprints.c.chat_id == sa.bindparam("chat")
 _OF_MESSAGES = fingerprints.c.message_id.in_(sa.bindparam("ids", expanding=True))
-_HOLDERS = (
+_HOLDERS = Prepared(
     sa.select(fingerprints.c.chat_id, fingerprints.c.message_id)
     .where(_OWNED, fingerprints.c.digest == sa.bindparam("digest"))
     .limit(MOST_HOLDERS + 1)
@@ -26,9 +27,12 @@ _BY_MESSAGE = sa.select(fingerprints.c.message_id, fingerprints.c.digest).where(
 _FORGET = sa.delete(fingerprints).where(
     _IN_CHAT, _OF_MESSAGES, fingerprints.c.digest.not_like("x%")
 )
-_BETWEEN = sa.select(fingerprints.c.digest).where(
-    _OWNED, fingerprints.c.digest.between(sa.bindparam("low"), sa.bindparam("high"))
+_BETWEEN = Prepared(
+    sa.select(fingerprints.c.digest).where(
+        _OWNED, fingerprints.c.digest.between(sa.bindparam("low"), sa.bindparam("high"))
+    )
 )
+_FIRST_BETWEEN = Prepared(_BETWEEN.query.limit(1))
 _BATCH = 2_000
 
 
@@ -36,8 +40,10 @@ def holders(
     db: sa.Connection, owner: str, digest: str, within: ChatRow | None
 ) -> list[tuple[str, str]]:
     """The chat and message of each that has it, in one named chat or in all that have no name."""
-    rows = db.execute(_HOLDERS, {"owner": owner, "digest": _scope(within) + digest}).all()
-    return [(row.chat_id, row.message_id) for row in rows] if len(rows) <= MOST_HOLDERS else []
+    rows = _HOLDERS.all(db, owner=owner, digest=_scope(within) + digest)
+    return (
+        [(chat_id, message_id) for chat_id, message_id in rows] if len(rows) <= MOST_HOLDERS else []
+    )
 
 
 def of(db: sa.Connection, chat: ChatRow, ids: list[str]) -> dict[str, set[str]]:
@@ -59,8 +65,8 @@ def put(db: sa.Connection, chat: ChatRow, digests: dict[str, Collection[str]]) -
 def injections(db: sa.Connection, chat: ChatRow) -> set[str]:
     """The digests of what the front end is known to put among this chat's messages."""
     mark = _injection_mark(chat)
-    found = db.scalars(_BETWEEN, {"owner": chat.owner, "low": mark, "high": f"{mark}g"})
-    return {digest.removeprefix(mark) for digest in found}
+    found = _BETWEEN.all(db, owner=chat.owner, low=mark, high=f"{mark}g")
+    return {digest.removeprefix(mark) for [digest] in found}
 
 
 def add_injections(db: sa.Connection, chat: ChatRow, on: str, digests: Iterable[str]) -> None:
@@ -71,8 +77,8 @@ def add_injections(db: sa.Connection, chat: ChatRow, on: str, digests: Iterable[
 def player(db: sa.Connection, chat: ChatRow) -> str:
     """The digest of whom the chat is played for, where its caller has said."""
     mark = _player_mark(chat)
-    found = db.scalar(_BETWEEN.limit(1), {"owner": chat.owner, "low": mark, "high": f"{mark}g"})
-    return str(found or "").removeprefix(mark)
+    found = _FIRST_BETWEEN.first(db, owner=chat.owner, low=mark, high=f"{mark}g")
+    return str(found[0]).removeprefix(mark) if found else ""
 
 
 def note_player(db: sa.Connection, chat: ChatRow, on: str, digest: str) -> None:

@@ -33,6 +33,7 @@ class LedgerLine:
 
 _LINES = sa.select(calls.c.id, calls.c.owner, *list(calls.c)[2:-1])
 _INSERT = sa.insert(calls)
+_DELETE = sa.delete(calls).where(calls.c.id == sa.bindparam("call"))
 _CALLS = Counter("greenroom_model_calls", "Requests to a model.", ["purpose", "outcome"])
 _TOKENS = Counter("greenroom_model_tokens", "Tokens of those requests.", ["purpose", "kind"])
 _SECONDS = Counter("greenroom_model_seconds", "Time spent on those requests.", ["purpose"])
@@ -57,7 +58,7 @@ def add(
 
 def remove(db: sa.Connection, ids: Collection[str]) -> None:
     if ids:
-        db.execute(sa.delete(calls).where(calls.c.id.in_(ids)))
+        db.execute(_DELETE, [{"call": id_} for id_ in ids])
 
 
 def put(

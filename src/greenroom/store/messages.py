@@ -31,6 +31,9 @@ _SPAN = sa.select(*_COLUMNS).select_from(_KEPT_MESSAGES).where(*_IN_SPAN)
 _OLDEST_FIRST = Prepared(_SPAN.order_by(kept.c.position).limit(sa.bindparam("limit")))
 _NEWEST_FIRST = Prepared(_SPAN.order_by(kept.c.position.desc()).limit(sa.bindparam("limit")))
 _COUNT = Prepared(sa.select(sa.func.count()).select_from(kept).where(*_IN_SPAN))
+_SIBLINGS = sa.select(*_COLUMNS).where(_IN_CHAT).order_by(messages.c.number)
+_CHILDREN = Prepared(_SIBLINGS.where(messages.c.parent_id == sa.bindparam("parent")))
+_ROOTS = Prepared(_SIBLINGS.where(messages.c.parent_id.is_(None)))
 _KEPT_AT = Prepared(
     sa.select(kept.c.message_id).where(
         kept.c.chat_id == sa.bindparam("chat"), kept.c.position == sa.bindparam("position")
@@ -115,8 +118,7 @@ def branch_points(db: sa.Connection, chat_id: str, limit: int) -> list[Message]:
 
 
 def children(db: sa.Connection, chat_id: str, parent: str | None) -> list[Message]:
-    query = sa.select(*_COLUMNS).where(_IN_CHAT, messages.c.parent_id == parent)
-    rows = db.execute(query.order_by(messages.c.number), {"chat": chat_id})
+    rows = (_ROOTS if parent is None else _CHILDREN).all(db, chat=chat_id, parent=parent)
     return [Message(*row) for row in rows]
 
 
