@@ -2,6 +2,7 @@ import pytest
 
 from greenroom import Greenroom
 from greenroom.errors import ContextOverflow
+from greenroom.models.provider import Chunk
 from greenroom.models.tokens import estimate_tokens
 from greenroom.testing import ScriptedModel
 from tests.compact.stories import (
@@ -199,6 +200,15 @@ async def test_a_small_helper_only_chooses_among_the_storys_own_sentences(settin
         assert ("dragon" in text) == believed
         assert ('- Sam: "I promise to be back by dawn."' in text) != believed
         assert ("- Lia: She gives Sam a lantern." in text) != believed
+
+
+async def test_a_quoted_summary_needs_no_finished_answer(room, model):
+    rambling = ["Sam: and the key and the key and", Chunk(finish="length")]
+    story = await Story.begin(room, model, summarise=rambling, style="quoted")
+    await play(story.chat, model, "I hide the key.", "She nods.")
+    receipt = await story.until_compacted()
+    assert "- Sam: I hide the key." in story.summary and receipt.warnings == []
+    assert len(model.prompts("chapter")) == 1
 
 
 async def test_a_quoted_sentence_keeps_its_titles_and_decimals(room, model):

@@ -45,6 +45,11 @@ async def test_what_left_the_window_comes_back_with_speaker_and_time(chat, model
     assert "signet" not in json.dumps(report)
 
 
+async def test_a_date_is_given_once_for_all_that_was_said_that_day(chat, model):
+    await play(chat, model, f"{RING} {FALCON}", "Yes.")
+    assert RING in tail(model) and FALCON in tail(model) and tail(model).count("2023-11-1") == 1
+
+
 async def test_nothing_is_recalled_when_nothing_is_relevant(chat, model):
     await play(chat, model, "Good morning to you.", "Yes.")
 

@@ -104,19 +104,22 @@ class Writer:
                 raise ValueError("it was no shorter than the text that it should summarise")
 
         words = int(min(self.length, estimate_tokens(source) / 2) * _WORDS_PER_TOKEN)
-        text = await self.play.helper.write(
-            task,
-            check=check,
-            max_tokens=_answer_tokens(self.length),
-            source=source,
-            character=self.play.card.speaker,
-            card=self.card,
-            language=language,
-            words=words,
-            lines=max(words // _WORDS_PER_LINE, 4),
-        )
+        values = {
+            "source": source,
+            "character": self.play.card.speaker,
+            "card": self.card,
+            "language": language,
+            "words": words,
+            "lines": max(words // _WORDS_PER_LINE, 4),
+        }
+        helper = self.play.helper
         if self.quotes:
-            return quote(source, text, self.length, from_notes=task is ROLL_UP)
+            # None of its words are kept, so an answer that rambles or is cut off will do.
+            request = replace(task.render(**values), max_tokens=self.length)
+            hint = await helper.model.complete(request, helper.log)
+            return quote(source, hint.text, self.length, from_notes=task is ROLL_UP)
+        most = _answer_tokens(self.length)
+        text = await helper.write(task, check=check, max_tokens=most, **values)
         return tidy(text, source, self.card)
 
     async def _in_slices(self, task: TextTask, source: str, language: str) -> str:

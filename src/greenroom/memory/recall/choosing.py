@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 from typing import Any
 
 from greenroom.memory.recall.searching import Found
@@ -20,13 +21,16 @@ class Line:
     first: int
     last: int
     text: str
+    day: str = ""
+    """As it stands in the text."""
 
 
 def line_of(item: Item, passage: str) -> Line:
     """For a message or a diary entry."""
     speaker = item.get("speaker", "Diary")
     first, last = (item["position"],) * 2 if "position" in item else (item["first"], item["last"])
-    return Line(first, last, f"- {speaker}{_day(item['time'])}: {' '.join(passage.split())}")
+    day = _day(item["time"])
+    return Line(first, last, f"- {speaker}{day}: {' '.join(passage.split())}", day)
 
 
 def choose(
@@ -66,9 +70,12 @@ def section_of(name: str, heading: str, lines: list[Line]) -> list[Section]:
     if not lines:
         return []
     in_order = sorted(lines, key=lambda line: line.last)
-    text = "\n".join([heading, *(line.text for line in in_order)])
+    texts = [heading]
+    # A date takes up to a dozen tokens, so it is given once.
+    for day, (first, *rest) in groupby(in_order, lambda line: line.day):
+        texts += [first.text, *(line.text.replace(day, "", 1) for line in rest)]
     covers = (min(line.first for line in lines), in_order[-1].last)
-    return [Section(name, Slot.MEMORY, text, covers, optional=True)]
+    return [Section(name, Slot.MEMORY, "\n".join(texts), covers, optional=True)]
 
 
 def _day(time: float) -> str:
