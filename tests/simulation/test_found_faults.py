@@ -294,6 +294,43 @@ async def test_a_job_is_planned_again_if_its_text_is_hidden_while_it_is_planned(
     assert "My secret." not in read[0]
 
 
+async def test_rewinding_to_a_stopped_reply_cancels_the_work_that_reads_it(room, lia, model):
+    reading, cancelled = asyncio.Event(), asyncio.Event()
+
+    class Reader(Module):
+        name, priority = "reader", 0
+
+        async def next_job(self, play):
+            async def read():
+                reading.set()
+                try:
+                    await asyncio.Event().wait()
+                finally:
+                    cancelled.set()
+
+            return Job("read", read, last=2) if play.tip.position > 2 else None
+
+        async def backlog(self, play):
+            return Quote()
+
+    Reader.chores = (Reader(),)
+    room.scenarios.add(Scenario("reading", [Reader()]))
+    chat = await room.start_chat(lia, scenario="reading")
+    model.expect("act", ["The end", asyncio.Event()])
+    listening = await first_text(chat.send("One."))
+    await chat.stop()
+    await listening.aclose()
+    await play(chat, model, "Two.", "B.")
+    waiting = asyncio.create_task(chat.wait())
+    await reading.wait()
+
+    await chat.rewind()
+    await chat.messages()
+
+    assert cancelled.is_set()
+    await waiting
+
+
 @pytest.mark.parametrize(
     "steps",
     [

@@ -9,7 +9,7 @@ from greenroom.engine.catch_up import CatchUp
 from greenroom.engine.setup import ChatSetup
 from greenroom.engine.stage_door import StageDoor
 from greenroom.slots.play import Play
-from greenroom.store import chats
+from greenroom.store import chats, messages
 from greenroom.store.chats import ChatRow
 
 T = TypeVar("T")
@@ -35,8 +35,15 @@ class ChatHandle:
 
     async def _alter(self, change: Callable[[sa.Connection, ChatRow], tuple[int, T]]) -> T:
         """`change` gives the first position that it touched, and its result."""
-        revision, (position, result), chat = await self._write(
-            lambda db, chat: (chat.revision, change(db, chat), chat)
-        )
-        self._catch_up.changed(chat, position, new_leaf=chat.revision != revision)
+
+        def write(db: sa.Connection, chat: ChatRow) -> tuple[ChatRow, int, bool, T]:
+            revision = chat.revision
+            position, result = change(db, chat)
+            new_leaf = chat.revision != revision
+            if new_leaf and (leaf := messages.find(db, chat.id, chat.leaf_id)) and leaf.incomplete:
+                position = min(position, leaf.position)  # It counted only while it was played on.
+            return chat, position, new_leaf, result
+
+        chat, position, new_leaf, result = await self._write(write)
+        self._catch_up.changed(chat, position, new_leaf=new_leaf)
         return result
