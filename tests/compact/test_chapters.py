@@ -205,9 +205,9 @@ async def test_a_small_helper_only_chooses_among_the_storys_own_sentences(settin
 async def test_a_quoted_summary_needs_no_finished_answer(room, model):
     rambling = ["Sam: and the key and the key and", Chunk(finish="length")]
     story = await Story.begin(room, model, summarise=rambling, style="quoted")
-    await play(story.chat, model, "I hide the key.", "She nods.")
+    await play(story.chat, model, "I swear to hide the key.", "She nods.")
     receipt = await story.until_compacted()
-    assert "- Sam: I hide the key." in story.summary and receipt.warnings == []
+    assert "- Sam: I swear to hide the key." in story.summary and receipt.warnings == []
     assert len(model.prompts("chapter")) == 1
 
 
