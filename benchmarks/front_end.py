@@ -1,8 +1,8 @@
 """Greenroom behind another front end: is it right, and what does it cost?
 
-python -m benchmarks.front_end [sillytavern] [matching] [streaming]
+python -m benchmarks.front_end [sillytavern] [matching]
 
-`sillytavern` needs ST_HOME. `streaming` also measures LiteLLM, where LITELLM names its command.
+`sillytavern` needs ST_HOME.
 """
 
 import asyncio
@@ -15,28 +15,21 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from itertools import count, cycle
+from contextlib import AsyncExitStack
+from itertools import count
 from pathlib import Path
 
-import aiohttp
-import psutil
-from aiohttp import web
-
+from benchmarks.relaying import SCENARIO, FrontEnd
 from benchmarks.serving import (
     ACTOR,
     SHARED,
     TOKEN,
-    Served,
-    free_port,
     greenroom,
     mock_model,
     turns_of,
     workload,
 )
 
-SCENARIO = "agentic-worldbook"
 TURNS = 60
 FACT = "Quillon breeds albino ferrets"
 AFTER_TURN = {
@@ -49,8 +42,7 @@ AFTER_TURN = {
     45: ["delete"],
     52: ["swipe"],
 }
-CHUNKS, CHUNK_SECONDS, WARM_UP, REPLIES = 200, 0.004, 3, 25
-SENT_MESSAGES = 41
+WARM_UP, REPLIES = 3, 25
 
 
 def moves_of(turns: list[dict[str, str]]) -> list[tuple[str, str]]:
@@ -105,29 +97,6 @@ async def sillytavern(folder: Path) -> dict:
     }
 
 
-class FrontEnd:
-    """Sends the end of its history, as one with a full window does."""
-
-    def __init__(self, server: Served, texts: list[str], model: str, stored: int = 0) -> None:
-        self._server, self._model = server, model
-        self._texts, self._numbers, self._tag = cycle(texts), count(), random.getrandbits(32)
-        self.lines = [self._line(("user", "assistant")[at % 2]) for at in range(stored)]
-
-    def _line(self, role: str) -> dict[str, str]:
-        return {"role": role, "content": f"{next(self._texts)} {self._tag}-{next(self._numbers)}"}
-
-    async def say(self, window: int = SENT_MESSAGES) -> None:
-        self.lines.append(self._line("user"))
-        messages = [{"role": "system", "content": "You are Ilse."}, *self.lines[-window:]]
-        body = {"model": self._model, "messages": messages, "stream": True, "max_tokens": 300}
-        async with self._server.http.post("/v1/chat/completions", json=body) as response:
-            response.raise_for_status()
-            events = (await response.text()).split("\n\n")[:-2]
-        choices = [choice for event in events for choice in json.loads(event[6:])["choices"]]
-        reply = "".join(choice["delta"].get("content") or "" for choice in choices)
-        self.lines.append({"role": "assistant", "content": reply.strip()})
-
-
 async def matching(folder: Path) -> dict:
     """From the send to the model's request, by the chat's length and the number of chats."""
     texts = [turn["user"] for turn in turns_of(workload(folder / "files"))]
@@ -156,93 +125,7 @@ async def matching(folder: Path) -> dict:
     return results
 
 
-@asynccontextmanager
-async def paced_model() -> AsyncIterator[str]:
-    """Pauses between chunks, so that no server can take several in one read."""
-    numbers = count()
-
-    async def complete(request: web.Request) -> web.StreamResponse:
-        is_actor = (await request.json())["model"] == ACTOR
-        words = [f" w{next(numbers)}" for _ in range(CHUNKS)] if is_actor else ["{}"]
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        await response.prepare(request)
-        head = {"id": "1", "object": "chat.completion.chunk", "created": 0, "model": ACTOR}
-        for word in [*words, None]:
-            ending = {"finish_reason": None if word else "stop"}
-            choice = {"index": 0, "delta": {"content": word} if word else {}, **ending}
-            await response.write(f"data: {json.dumps(head | {'choices': [choice]})}\n\n".encode())
-            await asyncio.sleep(CHUNK_SECONDS)
-        with suppress(ConnectionError):
-            await response.write_eof(b"data: [DONE]\n\n")
-        return response
-
-    app, port = web.Application(), free_port()
-    app.router.add_post("/v1/chat/completions", complete)
-    runner = web.AppRunner(app, access_log=None)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", port).start()
-    try:
-        yield f"http://127.0.0.1:{port}/v1"
-    finally:
-        await runner.cleanup()
-
-
-@asynccontextmanager
-async def litellm(command: str, folder: Path, model_url: str) -> AsyncIterator[Served]:
-    route = {"model": f"openai/{ACTOR}", "api_base": model_url, "api_key": "none"}
-    config, port = folder / "litellm.yaml", free_port()
-    config.write_text(json.dumps({"model_list": [{"model_name": ACTOR, "litellm_params": route}]}))
-    key = "sk-" + os.urandom(24).hex()
-    process = await asyncio.create_subprocess_exec(
-        *(command, "--config", config, "--host", "127.0.0.1", "--port", str(port)),
-        env=os.environ | {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MASTER_KEY": key},
-        stdout=subprocess.DEVNULL,
-    )
-    url = f"http://127.0.0.1:{port}"
-    try:
-        async with aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {key}"}) as http:
-            while process.returncode is None:
-                with suppress(aiohttp.ClientError):
-                    async with http.get("/health/liveliness"):
-                        break
-                await asyncio.sleep(0.5)
-            yield Served(url, http, psutil.Process(process.pid))
-    finally:
-        if process.returncode is None:
-            process.terminate()
-        await process.wait()
-
-
-async def streaming(folder: Path) -> dict:
-    """Server CPU for a reply of 200 chunks. Ours includes the turn, and its background work."""
-    texts = [turn["user"] for turn in turns_of(workload(folder / "files"))]
-    async with AsyncExitStack() as stack:
-        url = await stack.enter_async_context(paced_model())
-        servers = {
-            name: (await stack.enter_async_context(greenroom(folder / name, url)), name)
-            for name in ("direct", SCENARIO)
-        }
-        if command := os.environ.get("LITELLM"):
-            servers["litellm"] = (
-                await stack.enter_async_context(litellm(command, folder, url)),
-                ACTOR,
-            )
-        spent = {}
-        for name, (server, model) in servers.items():
-            front_end = FrontEnd(server, texts, model)
-            for _ in range(WARM_UP):
-                await front_end.say()
-            await asyncio.sleep(5)  # What is loaded on first use is no part of a reply.
-            before = sum(server.process.cpu_times()[:2])
-            for _ in range(REPLIES):
-                await front_end.say()
-            spent[name] = round((sum(server.process.cpu_times()[:2]) - before) * 1000 / REPLIES, 1)
-    peer = spent.get("litellm")
-    ratios = {name: round(peer / spent[name], 2) for name in ("direct", SCENARIO) if peer}
-    return {"cpu_ms_per_reply": spent, "litellm_over_ours": ratios}
-
-
-PARTS = {part.__name__: part for part in (sillytavern, matching, streaming)}
+PARTS = {part.__name__: part for part in (sillytavern, matching)}
 
 
 def run(*parts: str) -> dict:

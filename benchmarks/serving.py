@@ -15,25 +15,37 @@ from typing import Any
 import aiohttp
 import psutil
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
+from benchmarks import chinese
 from tests.postgres import free_port
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 TOKEN = "benchmark"
 ACTOR, HELPER = "actor", "helper"
+WORKLOADS = (("en", 1), ("zh", 2), ("en", 3), ("zh", 4))
+"""Languages and seeds."""
 
 
-def workload(folder: Path, **options: int) -> Path:
+def workload(folder: Path, language: str = "en", **options: int) -> Path:
     """The seeded card, lorebook, chat and next turns that the peer is measured on too."""
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     subprocess.run(
         [sys.executable, SHARED / "tools/sillytavern/workload.py", folder, *flags], check=True
     )
+    if language == "zh":
+        chinese.rewrite(folder, options.get("seed", 1))
     return folder
 
 
 def turns_of(folder: Path) -> list[dict[str, str]]:
     return [json.loads(line) for line in (folder / "turns.jsonl").read_text("utf-8").splitlines()]
+
+
+def prose(folder: Path, language: str, seed: int) -> list[str]:
+    """Messages of about 100 words."""
+    turns = turns_of(workload(folder, language, seed=seed))
+    return [text for turn in turns for text in turn.values()]
 
 
 @dataclass
@@ -62,18 +74,24 @@ class Mock:
 
 
 @asynccontextmanager
-async def mock_model(**options: Any) -> AsyncIterator[Mock]:
-    mock, port = Mock(**options), free_port()
-    app = web.Application(client_max_size=2**26)
-    app.router.add_post("/v1/chat/completions", mock.complete)
+async def model_server(complete: Handler) -> AsyncIterator[str]:
+    """Gives its base URL."""
+    app, port = web.Application(client_max_size=2**26), free_port()
+    app.router.add_post("/v1/chat/completions", complete)
     runner = web.AppRunner(app, access_log=None)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()
-    mock.url = f"http://127.0.0.1:{port}/v1"
     try:
-        yield mock
+        yield f"http://127.0.0.1:{port}/v1"
     finally:
         await runner.cleanup()
+
+
+@asynccontextmanager
+async def mock_model(**options: Any) -> AsyncIterator[Mock]:
+    mock = Mock(**options)
+    async with model_server(mock.complete) as mock.url:
+        yield mock
 
 
 @dataclass
@@ -81,6 +99,21 @@ class Served:
     url: str
     http: aiohttp.ClientSession
     process: psutil.Process
+
+    @classmethod
+    @asynccontextmanager
+    async def at(cls, url: str, token: str, pid: int) -> AsyncIterator["Served"]:
+        async with aiohttp.ClientSession(
+            url,
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=aiohttp.ClientTimeout(),
+            connector=aiohttp.TCPConnector(limit=0),
+        ) as http:
+            yield cls(url, http, psutil.Process(pid))
+
+    def cpu_ms(self) -> float:
+        times = self.process.cpu_times()
+        return (times.user + times.system) * 1000
 
     async def call(self, method: str, path: str, body: Any = None, **options: Any) -> Any:
         async with self.http.request(method, f"/api{path}", json=body, **options) as response:
@@ -127,14 +160,11 @@ async def greenroom(home: Path, model_url: str, **environment: Any) -> AsyncIter
     process = await asyncio.create_subprocess_exec(
         *command, env=inherited | variables, stdout=subprocess.PIPE
     )
-    url, headers = f"http://127.0.0.1:{port}", {"Authorization": f"Bearer {TOKEN}"}
     try:
         if not await process.stdout.readline():  # Its first line says that it is listening.
             raise RuntimeError("The server did not start.")
-        async with aiohttp.ClientSession(
-            url, headers=headers, timeout=aiohttp.ClientTimeout()
-        ) as http:
-            yield Served(url, http, psutil.Process(process.pid))
+        async with Served.at(f"http://127.0.0.1:{port}", TOKEN, process.pid) as server:
+            yield server
     finally:
         if process.returncode is None:
             process.terminate()

@@ -1,20 +1,28 @@
 """Beside SillyTavern, in the default scenario: send time, a restart, and disk writes.
 
+python -m benchmarks.sillytavern [MESSAGESxENTRIES...]
+
 Needs ST_HOME, and Linux for the disk figures. Ours is timed from the API call, and SillyTavern from
 its click, both until the whole request has reached the model.
 """
 
 import asyncio
 import json
+import os
 import statistics
 import subprocess
+import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.helpers import helper_answer
 from benchmarks.serving import (
     ACTOR,
     SHARED,
+    WORKLOADS,
+    Mock,
+    Served,
     greenroom,
     mock_model,
     send_to_request,
@@ -22,63 +30,102 @@ from benchmarks.serving import (
     workload,
 )
 
-SIZES = ((20, 20), (1_000, 1_000), (10_000, 5_000))
-WARM_UP, TURNS = 2, 9
+SIZES = ("20x20", "1000x1000", "10000x5000")
+WARM_UP, TURNS = 2, 7
+START_SECONDS, READING_SECONDS = 1.5, 0.5
+LONG_CHAT = 10_000
+"""From here on disk writes are compared. Such a chat is slow to embed, so it has two seeds."""
 
 
-def peer(messages: int, entries: int, *flags: str) -> dict:
-    driver = SHARED / "tools/sillytavern/timing.mjs"
-    printed = subprocess.check_output(["node", driver, f"{messages}x{entries}", *flags])
-    found = json.loads(printed.splitlines()[-1])
+@dataclass
+class Case:
+    size: str
+    language: str
+    seed: int
+    folder: Path
+    chat: str = ""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(zip(("messages", "entries"), map(int, self.size.split("x")), strict=True))
+
+    @property
+    def is_long(self) -> bool:
+        return self.counts["messages"] >= LONG_CHAT
+
+
+async def play(server: Served, mock: Mock, chat: str, said: dict[str, str]) -> float:
+    mock.answer = lambda body: said["reply"] if body["model"] == ACTOR else helper_answer(body)
+    milliseconds = await send_to_request(server, mock, chat, said["user"])
+    await server.call("POST", f"/chats/{chat}/wait")
+    return milliseconds
+
+
+async def prepare(cases: list[Case]) -> None:
+    """Imports and embeds every chat, before anything is timed."""
+    cores = asyncio.Semaphore(os.cpu_count() or 1)
+
+    async def one(case: Case) -> None:
+        async with cores, mock_model() as mock, greenroom(case.folder / "home", mock.url) as server:
+            files = workload(case.folder, case.language, seed=case.seed, **case.counts)
+            case.chat = await server.import_workload(files)
+            await play(server, mock, case.chat, turns_of(files)[-1])
+
+    await asyncio.gather(*map(one, reversed(cases)))
+
+
+def figures(sends: list[float], opening: float, written: int | None) -> dict:
     return {
-        "send_ms": found["send_ms"]["median"],
-        "first_turn_ms": found["first_open_ms"] + found["warmup_send_ms"][0],
-        "bytes_a_turn": found.get("server_bytes_per_turn", {}).get("median"),
+        "send_ms": round(statistics.median(sends[WARM_UP:]), 1),
+        "first_turn_ms": round(opening + sends[0], 1),
+        "bytes_a_turn": written,
     }
 
 
-async def ours(folder: Path, messages: int, entries: int) -> dict:
-    files = workload(folder / "files", messages=messages, entries=entries)
-    first, *turns = turns_of(files)
-    async with mock_model(answer=helper_answer) as mock:
-
-        async def turn(server, said: dict[str, str]) -> float:
-            mock.answer = lambda body: (
-                said["reply"] if body["model"] == ACTOR else helper_answer(body)
-            )
-            milliseconds = await send_to_request(server, mock, chat, said["user"])
-            await server.call("POST", f"/chats/{chat}/wait")
-            await asyncio.sleep(1)  # The player reads.
-            return milliseconds
-
-        async with greenroom(folder / "home", mock.url) as server:
-            chat = await server.import_workload(files)
-            await turn(server, first)
-        async with greenroom(folder / "home", mock.url) as server:
-            await asyncio.sleep(
-                1.5
-            )  # As long as SillyTavern is given between starting and opening.
-            warm_up = [await turn(server, said) for said in turns[:WARM_UP]]
-            written = server.process.io_counters().write_bytes
-            times = [await turn(server, said) for said in turns[WARM_UP : WARM_UP + TURNS]]
-            written = server.process.io_counters().write_bytes - written
-    return {
-        "send_ms": round(statistics.median(times), 1),
-        "first_turn_ms": round(warm_up[0], 1),
-        "bytes_a_turn": written // TURNS,
+def peer(case: Case) -> dict:
+    plan = {
+        "harness": str(SHARED / "tools/sillytavern/harness.mjs"),
+        "workload": str(case.folder),
+        "turns": WARM_UP + TURNS,
+        "start_seconds": START_SECONDS,
+        "reading_seconds": READING_SECONDS,
+        "disk": case.is_long and case.language == "en",
     }
+    driver = ["node", Path(__file__).with_suffix(".mjs"), json.dumps(plan)]
+    found = json.loads(subprocess.check_output(driver).splitlines()[-1])
+    return figures(found["sends"], found["open"], found["bytes"])
 
 
-def run() -> dict:
-    results = {}
-    for size in SIZES:
-        theirs = peer(*size, *(["--disk-turns=3"] if size == SIZES[-1] else []))
-        with tempfile.TemporaryDirectory() as folder:
-            own = asyncio.run(ours(Path(folder), *size))
-        ratios = {name: round(theirs[name] / own[name], 1) for name in own if theirs[name]}
-        results["{}x{}".format(*size)] = {"greenroom": own, "sillytavern": theirs, "ratios": ratios}
-    return results
+async def ours(case: Case) -> dict:
+    async with mock_model() as mock, greenroom(case.folder / "home", mock.url) as server:
+        await asyncio.sleep(START_SECONDS)
+        sends, written = [], []
+        for said in turns_of(case.folder)[: WARM_UP + TURNS]:
+            sends.append(await play(server, mock, case.chat, said))
+            await asyncio.sleep(READING_SECONDS)
+            written.append(server.process.io_counters().write_bytes)
+    return figures(sends, 0, (written[-1] - written[WARM_UP - 1]) // TURNS)
+
+
+def compare(case: Case) -> dict:
+    theirs, own = peer(case), asyncio.run(ours(case))
+    ratios = {name: round(theirs[name] / own[name], 1) for name in own if theirs[name]}
+    row = {"greenroom": own, "sillytavern": theirs, "ratios": ratios}
+    return {"size": case.size, "language": case.language, "seed": case.seed, **row}
+
+
+def main(*sizes: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        cases = [
+            Case(size, language, seed, Path(folder, f"{size}-{seed}"))
+            for size in sizes or SIZES
+            for language, seed in WORKLOADS[:3]
+        ]
+        cases = [case for case in cases if case.seed <= 2 or not case.is_long]
+        asyncio.run(prepare(cases))
+        for case in cases:
+            print(json.dumps(compare(case)), flush=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(run(), indent=2))
+    main(*sys.argv[1:])
