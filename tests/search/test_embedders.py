@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -201,6 +203,30 @@ async def test_an_unreadable_sentence_does_not_shift_the_vectors_of_the_rest(con
     query = Query("a boat")
     found = index.allusions(query, await embedder.embed_query(query))
     assert found.passages[found.signals["meaning"].argmax()] == 2
+
+
+CLOSE_WHILE_STARTING = """
+import asyncio, sys
+from greenroom.search import EmbedderSettings, load_embedder
+
+def is_starting():
+    running = (frame.f_code.co_name for frame in sys._current_frames().values())
+    return "_create_inference_session" in running
+
+async def main():
+    embedder = load_embedder(EmbedderSettings())
+    embedder.start()
+    while not (is_starting() or embedder.ready or embedder.problem):
+        await asyncio.sleep(0.001)
+    await embedder.close()
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.real_model
+def test_a_program_may_end_while_the_model_is_starting():
+    subprocess.run([sys.executable, "-c", CLOSE_WHILE_STARTING], check=True)
 
 
 @pytest.mark.real_model

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,8 @@ class OnnxModel:
         self._source = source
         self._detects_language = english_only is None
         self._query_prefix, self._document_prefix = query_prefix, document_prefix
+        self._starting = threading.Lock()
+        self._closed = False
 
     async def load(self) -> None:
         await in_daemon_thread(self._load)
@@ -44,13 +47,26 @@ class OnnxModel:
         return [await asyncio.to_thread(self._embed, prefix, group) for group in groups]
 
     async def close(self) -> None:
-        """Holds nothing but memory."""
+        """Waits for a session that is starting, since an exit in the middle of that aborts."""
+
+        def wait() -> None:
+            with self._starting:
+                self._closed = True
+
+        await asyncio.to_thread(wait)
 
     def _load(self) -> None:
-        import onnxruntime  # type: ignore[import-untyped]
-        from tokenizers import Tokenizer, Truncation
+        import onnxruntime  # type: ignore[import-untyped] # noqa: F401 (else download nothing)
 
         folder = _folder(self._source)
+        with self._starting:
+            if not self._closed:
+                self._start(folder)
+
+    def _start(self, folder: Path) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
         weights = _weights_in(folder)
         if weights is None:
             raise SetupError(f"{self._source} needs tokenizer.json and onnx/model.onnx.")
