@@ -22,6 +22,7 @@ from greenroom.errors import InvalidInput
 from greenroom.store import chats, external_ids, fingerprints
 from greenroom.store import turns as stored_turns
 from greenroom.store.chats import ChatRow
+from greenroom.store.messages import END
 from greenroom.transcript.ids import new_id
 
 _POLL_SECONDS = 0.1
@@ -104,7 +105,8 @@ class _Visit:
 
     async def _write_and_tell(self, match: Match, gated: dict[str, str]) -> turns.Cue | None:
         cue = await self._services.store.write(self._write, match, gated)
-        if cue:
+        # New lines alone cancel nothing, and their turn ends by waking the background work.
+        if cue and cue.synced.changed_from < END:
             self._room.catch_up.changed(cue.synced.chat, cue.synced.changed_from, new_leaf=True)
         return cue
 
