@@ -1,5 +1,6 @@
 """The built-in runtime: diary, table and search, on our own store."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from greenroom.memory.diary.writing import DiaryWriter
 from greenroom.memory.recall import pins
 from greenroom.memory.recall.choosing import HEADING, Line, choose, line_of, section_of
 from greenroom.memory.recall.embedding import IndexKeeper
-from greenroom.memory.recall.searching import Hit, find, search_chat
+from greenroom.memory.recall.searching import Asked, Hit, ask, find, search_chat
 from greenroom.memory.settings import MemorySettings
 from greenroom.memory.table import reading, showing
 from greenroom.memory.table.keeping import TableKeeper, TableRows
@@ -48,6 +49,7 @@ class _Known:
     warnings: list[str] = field(default_factory=list)
     room: int = 0
     pinned_room: int = 0
+    asked: Asked | None = None
 
 
 class BuiltinMemory(Memory):
@@ -85,6 +87,10 @@ class BuiltinMemory(Memory):
             known.pinned_room = min(wanted, int(turn.budget.prompt * _PINNED_SHARE))
         turn.reserved += known.room + known.pinned_room
         turn.scratch[self.name] = known
+        if self._searches(turn):
+            # The window seldom moves, so the query can be embedded while lore is chosen.
+            with suppress(TimeoutError):
+                known.asked = await self._ask(turn, seconds=0)
 
     async def recall(self, turn: Turn) -> None:
         known: _Known | None = turn.scratch.get(self.name)
@@ -103,9 +109,9 @@ class BuiltinMemory(Memory):
         turn.reports[self.name]["diary"] = [item["id"] for item in diary]
         shown.update(item["id"] for item in diary)
 
-        if "search" in self.settings.sources and start > 0 and turn.length > len(turn.history):
+        if self._searches(turn):
             room = known.room - turn.budget.size(sections) - count(HEADING) - FRAME_TOKENS
-            await self._show_hits(turn, start, shown, room)
+            await self._show_hits(turn, known.asked, shown, room)
 
     async def search(self, play: Play, query: str, limit: int = 10) -> list[Hit]:
         by_meaning = "search" in self.settings.sources
@@ -182,21 +188,28 @@ class BuiltinMemory(Memory):
         turn.reports[self.name]["pinned"] = [item["id"] for item in reversed(pinned)]
         return pinned
 
-    async def _show_hits(self, turn: Turn, start: int, shown: set[str], room: int) -> None:
+    def _searches(self, turn: Turn) -> bool:
+        has_past = turn.length > len(turn.history) > 0 and turn.history[0].position > 0
+        return has_past and "search" in self.settings.sources
+
+    async def _ask(self, turn: Turn, seconds: float, earlier: Asked | None = None) -> Asked:
         *before, newest = turn.history[-2:]
+        return await ask(
+            self._shared.indexes,
+            turn.play,
+            newest.text,
+            turn.history[0].position,
+            context=before[0].text if before else "",
+            seconds=seconds,
+            earlier=earlier,
+        )
+
+    async def _show_hits(self, turn: Turn, early: Asked | None, shown: set[str], room: int) -> None:
         seconds = _LOAD_SECONDS if turn.length < _HUGE_CHAT else _LOAD_SECONDS_FOR_A_HUGE_CHAT
         indexes, diary = self._shared.indexes, "diary" in self.settings.sources
         try:
-            found = await find(
-                indexes,
-                turn.play,
-                newest.text,
-                _CANDIDATES,
-                start,
-                context=before[0].text if before else "",
-                diary=diary,
-                seconds=seconds,
-            )
+            asked = await self._ask(turn, seconds, early)
+            found = await find(indexes, turn.play, asked, _CANDIDATES, diary=diary, seconds=seconds)
         except TimeoutError:
             turn.warnings.append(
                 "This turn went without search: the chat's index is still loading."

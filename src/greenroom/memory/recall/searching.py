@@ -1,6 +1,6 @@
-"""Searching a chat. Turns come through `find`, and the recall route through `search_chat`."""
+"""Searching a chat. A turn calls `ask` and then `find`, and the recall route `search_chat`."""
 
-from collections.abc import Callable
+import asyncio
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -21,7 +21,6 @@ _DIARY_HITS = 2
 _EMBEDDER_SECONDS = 5
 _REWRITTEN_TOKENS = 200
 
-T = TypeVar("T")
 HitT = TypeVar("HitT", bound=search.Hit)
 
 
@@ -43,20 +42,57 @@ class Found:
     by_meaning: bool
 
 
-async def find(
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """A search that has begun. Its query is embedded meanwhile, outside any transaction."""
+
+    query: Query
+    before: int
+    vectors: "asyncio.Task[QueryVectors | None] | None"
+
+
+async def ask(
     indexes: Indexes,
     play: Play,
     text: str,
-    limit: int,
     before: int,
     *,
     context: str = "",
+    by_meaning: bool = True,
+    seconds: float | None = None,
+    earlier: Asked | None = None,
+) -> Asked:
+    """About what lies before a position. `earlier` asked the same, perhaps about less."""
+    if earlier and earlier.before == before:
+        return earlier
+
+    def begin(index: ChatIndex, _: KeptPath) -> tuple[Query, bool]:
+        return index.messages.query(text, context, before), index.has_vectors
+
+    query, has_vectors = await indexes.use(play, begin, seconds)
+    if not (by_meaning and has_vectors):
+        return Asked(query, before, None)
+    if earlier and earlier.vectors and earlier.query.spoken_parts == query.spoken_parts:
+        return Asked(query, before, earlier.vectors)
+    embedding = asyncio.create_task(indexes.embed(query))
+    await asyncio.sleep(0)  # So that it is under way while the caller goes on.
+    return Asked(query, before, embedding)
+
+
+async def find(
+    indexes: Indexes,
+    play: Play,
+    asked: Asked,
+    limit: int,
+    *,
     diary: bool = False,
     seconds: float | None = None,
 ) -> Found:
-    """The best passages before a position."""
+    """The best passages."""
+    query, before = asked.query, asked.before
+    vectors = await asked.vectors if asked.vectors else None
 
-    def look(index: ChatIndex, path: KeptPath, query: Query, vectors: QueryVectors | None) -> Found:
+    def look(index: ChatIndex, path: KeptPath) -> Found:
         corrections = path.corrections(pins.COLLECTION)
         passages = [
             # The index knows the message's sentences, not those of the player's rewrite.
@@ -73,7 +109,7 @@ async def find(
                 found.diary.extend(_paired(passages, entries.by_ids(path, list(ids), own)))
         return found
 
-    return await _ask(indexes, play, text, before, look, context=context, seconds=seconds)
+    return await indexes.use(play, look, seconds)
 
 
 async def search_chat(
@@ -86,45 +122,20 @@ async def search_chat(
     loading = by_meaning and indexes.embedder is not None and not indexes.embedder.ready
     if loading and await indexes.use(play, lambda index, _: index.has_vectors):
         await indexes.embedder_ready(_EMBEDDER_SECONDS)
-    end = play.tip.position + 1
+    asked = await ask(indexes, play, query, play.tip.position + 1, by_meaning=by_meaning)
+    vectors = await asked.vectors if asked.vectors else None
 
-    def look(
-        index: ChatIndex, path: KeptPath, asked: Query, vectors: QueryVectors | None
-    ) -> list[Hit]:
+    def look(index: ChatIndex, path: KeptPath) -> list[Hit]:
         corrections = path.corrections(pins.COLLECTION)
         barred = sum(correction.deleted for correction in corrections.values())
-        hits = index.messages.search(asked, vectors, limit + barred, end)
+        hits = index.messages.search(asked.query, vectors, limit + barred, asked.before)
         return [
             Hit(hit.id, item["text"], item["speaker"], item["time"], hit.score)
             for hit, item in _with_messages(hits, play, path, corrections)
             if not item["barred"]
         ][:limit]
 
-    return await _ask(indexes, play, query, end, look, by_meaning=by_meaning)
-
-
-async def _ask(
-    indexes: Indexes,
-    play: Play,
-    text: str,
-    before: int,
-    look: Callable[[ChatIndex, KeptPath, Query, QueryVectors | None], T],
-    *,
-    context: str = "",
-    by_meaning: bool = True,
-    seconds: float | None = None,
-) -> T:
-    """The query is embedded between two transactions, so that neither waits for the model."""
-
-    def begin(index: ChatIndex, path: KeptPath) -> Query | T:
-        query = index.messages.query(text, context, before)
-        return query if by_meaning and index.has_vectors else look(index, path, query, None)
-
-    begun = await indexes.use(play, begin, seconds)
-    if not isinstance(begun, Query):
-        return begun
-    vectors = await indexes.embed(begun)
-    return await indexes.use(play, lambda index, path: look(index, path, begun, vectors), seconds)
+    return await indexes.use(play, look)
 
 
 def _with_messages(
