@@ -61,6 +61,8 @@ app.command()(operations.move_to_postgres)
 
 
 def main() -> None:
+    # Search multiplies only small matrices, and after each NumPy's idle threads would spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # A pipe on Windows would otherwise use a code page with no Chinese in it.
