@@ -361,6 +361,14 @@ SHRUNK = {
         2 send actor=stopped
         3 send actor=fails
     """,
+    "a rewind to a cut reply retracts it": """
+        0 classic memory=hooks
+        1 send actor=breaks
+        2 send
+        3 wait
+        4 rewind
+        5 wait
+    """,
     "a fork that is never played is purged": """
         0 agentic
         1 send

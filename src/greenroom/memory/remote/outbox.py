@@ -74,6 +74,8 @@ class Outbox:
         self._end = tip.position if tip else -1
         leaf = messages.find(db, chat_id, self.chat.leaf_id)
         self._whole_path = KeptPath(db, chat_id, leaf)
+        # After a rewind to it, an incomplete reply no longer counts.
+        self._unfinished = leaf.id if leaf and leaf.incomplete else None
         data = db.scalar(_GET, {**self._key, "at": _HEAD})
         self.head = Head.model_validate(data) if data else Head(edits=self.chat.edits)
 
@@ -178,6 +180,8 @@ class Outbox:
         return newest.last + 1 if newest else 0
 
     def _is_dropped(self, delivery: Delivery, past_tip: bool) -> bool:
+        if delivery.anchor == self._unfinished:
+            return True
         kept = messages.is_kept(self._db, self.chat.id, delivery.anchor, delivery.last)
         return not kept or (past_tip and delivery.last > self._end)
 
