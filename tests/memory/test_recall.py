@@ -8,6 +8,7 @@ from greenroom import Greenroom
 from greenroom.errors import InvalidInput, SetupError
 from greenroom.memory.module import MemoryCaches
 from greenroom.store.tables import records
+from greenroom.testing import ScriptedModel
 from tests.memory.support import (
     FILLER,
     Synonyms,
@@ -43,6 +44,13 @@ async def test_what_left_the_window_comes_back_with_speaker_and_time(chat, model
     assert report["hits"][0]["message"] == await id_of(chat, RING)
     assert report["hits"][0]["why"] == "recalled"
     assert "signet" not in json.dumps(report)
+
+
+@pytest.mark.parametrize("model", [ScriptedModel(name="SmolLM2-1.7B"), ScriptedModel(name="9B")])
+async def test_only_a_small_actor_is_told_to_answer_from_what_was_recalled(chat, model):
+    await play(chat, model, "Shall we dig up your signet ring?", "Yes.")
+    between = tail(model).partition("</backstage>")[2]
+    assert ("Answer it directly as Lia" in between) == (model.name == "SmolLM2-1.7B")
 
 
 async def test_a_date_is_given_once_for_all_that_was_said_that_day(chat, model):

@@ -16,6 +16,8 @@ from greenroom.memory.settings import MemorySettings
 from greenroom.memory.table import reading, showing
 from greenroom.memory.table.keeping import TableKeeper, TableRows
 from greenroom.memory.table.rows import Table
+from greenroom.models.sizes import is_small
+from greenroom.prompt.authored import stock_text
 from greenroom.prompt.budget import FRAME_TOKENS
 from greenroom.prompt.fitting import clip
 from greenroom.prompt.sections import Section, Slot, Template
@@ -215,9 +217,19 @@ class BuiltinMemory(Memory):
                 "This turn went without search: the chat's index is still loading."
             )
             return
-        lines, verdicts = choose(found, shown, room, turn.budget.tokens)
-        turn.sections += section_of("recall", HEADING, lines)
+        cue = _cue(turn)
+        lines, verdicts = choose(found, shown, room - turn.budget.size(cue), turn.budget.tokens)
+        if lines:
+            turn.sections += [*section_of("recall", HEADING, lines), *cue]
         turn.reports[self.name] |= {"by_meaning": found.by_meaning, "hits": verdicts}
+
+
+def _cue(turn: Turn) -> list[Section]:
+    """Left to itself, a small model repeats its last replies and overlooks what was recalled."""
+    answering = turn.kind in ("send", "regenerate") and turn.history[-1].role == "user"
+    if not (answering and is_small(turn.play.actor.name)):
+        return []
+    return [Section("cue", Slot.CUE, turn.macros.expand(stock_text("cue")), optional=True)]
 
 
 def _refusals(table: Table, turn: Turn) -> list[str]:

@@ -52,11 +52,12 @@ def lay_out(
     if messages[-1].role != "user":
         messages.append(PromptMessage("user", _GO_ON))
     # A small model answers what it read last, so the notes come before the player's words.
-    notes = _fenced(s for s in sections if s.slot.in_tail and s.slot < Slot.POST_HISTORY)
-    orders = _fenced(s for s in sections if s.slot >= Slot.POST_HISTORY)
-    messages[-1] = replace(
-        messages[-1], before=notes and f"{notes}\n\n", after=orders and f"\n\n{orders}"
-    )
+    notes = _fenced(s for s in sections if s.slot.in_tail and s.slot < Slot.CUE)
+    # Inside the fence, a cue has it carry on with the notes.
+    cue = _paragraphs(s for s in sections if s.slot == Slot.CUE)
+    orders = _fenced(s for s in sections if s.slot > Slot.CUE)
+    before = "".join(f"{part}\n\n" for part in (notes, cue) if part)
+    messages[-1] = replace(messages[-1], before=before, after=orders and f"\n\n{orders}")
     return Prompt(_paragraphs(s for s in sections if s.slot < Slot.SUMMARY), tuple(messages))
 
 

@@ -28,12 +28,13 @@ class Slot(IntEnum):
     HISTORY = auto()
     # The tail: before the newest message,
     LORE = auto()
-    MEMORY = auto()
     STATE = auto()
+    MEMORY = auto()
     BEFORE_NOTE = auto()
     NOTE = auto()
     AFTER_NOTE = auto()
     DIRECTION = auto()
+    CUE = auto()
     # and after it.
     POST_HISTORY = auto()
     TASK = auto()

@@ -399,6 +399,7 @@ export default {
   "Summarising all of it takes about {calls} helper calls and {tokens} tokens.": "整理全部内容大约需要调用助手模型 {calls} 次，共 {tokens} 个 token。",
   "Summary": "摘要",
   "Summary of summaries": "摘要的汇总",
+  "Cue to answer": "作答提示",
   "Reading ahead": "预读",
   "Switched on": "启用",
   "System": "系统",

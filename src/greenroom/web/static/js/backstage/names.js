@@ -24,6 +24,7 @@ const NAMES = {
   table: t("Table"),
   state: t("How things stand"),
   direction: t("Direction"),
+  cue: t("Cue to answer"),
   steering: t("Your wishes"),
   stage: t("Stage"),
   beat: t("The beat"),
