@@ -224,6 +224,20 @@ async def test_a_stopped_turn_keeps_its_roll_after_an_old_edit(room, lia, model)
     assert roll and (await chat.regenerate()).receipt.modules["story"]["roll"] == roll
 
 
+async def test_a_stopped_turn_is_not_played_again_for_an_edit_on_another_branch(room, lia, model):
+    chat, _ = await stopped_and_swiped(room, lia, model)
+    _, _, reply, _, leaf = await chat.messages()
+    view = await chat.author_view()
+    await chat.select(reply.id)
+    model.expect("act", "A again.")
+    other = (await chat.regenerate()).message
+    await chat.select(leaf.id)
+
+    await chat.edit(other.id, "A, reworded.")
+
+    assert await chat.author_view() == view
+
+
 async def test_a_stopped_turn_that_was_swiped_is_shown_after_a_restart(room, lia, model, settings):
     chat, _ = await stopped_and_swiped(room, lia, model)
     await chat.wait()
@@ -361,13 +375,13 @@ SHRUNK = {
         2 send actor=stopped
         3 send actor=fails
     """,
-    "a rewind to a cut reply retracts it": """
+    "a rewind to a stopped reply retracts it": """
         0 classic memory=hooks
-        1 send actor=breaks
+        1 send actor=stopped
         2 send
         3 wait
-        4 rewind
-        5 wait
+        6 rewind
+        20 wait
     """,
     "a fork that is never played is purged": """
         0 agentic

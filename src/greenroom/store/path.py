@@ -96,6 +96,10 @@ class KeptPath:
         """By collection, in one query."""
         return corrections.visible_in(self.db, self._chat, collections, self._end)
 
+    def changed_since(self, edits: int, last: int) -> bool:
+        """Whether this path reads differently up to `last`. Other branches do not count."""
+        return bool(changes.on_path(self.db, self._chat, edits, last))
+
     def edited_since(self, edits: int) -> list[int]:
         """The positions edited or deleted since the chat had that many edits, for a cache."""
         return changes.positions_since(self.db, self._chat, edits)

@@ -98,7 +98,7 @@ def read_past(
         draft_key, draft = drafts.get(exchange.said.id, ("", envelope))
         counts = draft_key == exchange.key and (exchange.replies or in_turn)
         # A story's first turn has read the reply before it, which no key stands for.
-        if counts and all(at > exchange.said.position for at in path.edited_since(draft.edits)):
+        if counts and not path.changed_since(draft.edits, exchange.said.position):
             envelope, own, exchanges = draft, exchange, exchanges[number + 1 :]
             unsaved = number + 1
             break
