@@ -29,6 +29,8 @@ from greenroom.transcript.corrections import Item
 
 _TABLE_SHARE = _DIARY_SHARE = 0.3
 """Of memory's allowance. Search has the rest, and whatever these leave."""
+_DIARY_TOKENS = 300
+"""Search finds the older entries where they matter."""
 _PINNED_SHARE = 0.25
 """Of the whole budget, on top of the allowance."""
 _PINNED_TOKENS = 1_200
@@ -104,7 +106,8 @@ class BuiltinMemory(Memory):
         shown = {item["id"] for item in pinned}
 
         diary = [item for item in known.diary if item["id"] not in shown]
-        diary = entries.merged(diary, start, int(self._allowance(turn) * _DIARY_SHARE), count)
+        diary_room = min(int(self._allowance(turn) * _DIARY_SHARE), _DIARY_TOKENS)
+        diary = entries.merged(diary, start, diary_room, count)
         lines = [Line(item["first"], item["last"], f"- {item['text']}") for item in diary]
         sections = section_of("diary", _DIARY_HEADING, lines)
         turn.sections += sections
