@@ -31,6 +31,8 @@ WITH_A_REAL_MODEL = (
     "director.north_tower",
     "story.settlement",
     "story.playthrough",
+    "consistency",
+    "first_token",
 )
 
 

@@ -13,6 +13,7 @@ from benchmarks.serving import ACTOR, HELPER, greenroom, mock_model, turns_of, w
 
 TURNS, ENTRIES = 60, 200
 OVERFLOWING, ROOMY = (200, 16_384), (20, 32_768)
+CHATS = (("en", 1), ("en", 2), ("en", 3), ("zh", 4))
 
 
 def flat(body: dict) -> str:
@@ -24,9 +25,11 @@ def shared_start(old: str, new: str) -> int:
     return next(differences, min(len(old), len(new)))
 
 
-async def play(folder: Path, messages: int, window: int, seed: int) -> dict:
+async def play(folder: Path, messages: int, window: int, seed: int, language: str) -> dict:
     """The default scenario, with all background work done between turns."""
-    files = workload(folder, messages=messages, entries=ENTRIES, turns=TURNS + 1, seed=seed)
+    files = workload(
+        folder, language, messages=messages, entries=ENTRIES, turns=TURNS + 1, seed=seed
+    )
     async with (
         mock_model() as mock,
         greenroom(folder / "home", mock.url, context_tokens=window) as server,
@@ -63,12 +66,13 @@ async def play(folder: Path, messages: int, window: int, seed: int) -> dict:
     }
 
 
-def run(seeds: tuple[int, ...] = (1, 2, 3)) -> dict:
+def run() -> dict:
     results = {}
     for name, shape in {"overflowing": OVERFLOWING, "not_overflowing": ROOMY}.items():
-        for seed in seeds:
+        for language, seed in CHATS:
             with tempfile.TemporaryDirectory() as folder:
-                results[f"{name}, seed {seed}"] = asyncio.run(play(Path(folder), *shape, seed))
+                played = asyncio.run(play(Path(folder), *shape, seed, language))
+            results[f"{name}, {language}, seed {seed}"] = played
     return results
 
 
