@@ -80,9 +80,9 @@ async def play(server: Served, chat: str, said: dict[str, str]) -> tuple[Timed, 
     turn = json.loads(result)
     reply = f"/chats/{chat}/messages/{turn['message']['id']}"
     await server.call("PATCH", reply, {"text": said["reply"]})
-    call = [call for call in turn["receipt"]["calls"] if call["purpose"] == "act"][-1]
-    read = call["input_tokens"] - call["cached_tokens"]
-    return Timed(first_token - began, call["input_tokens"], read), turn
+    calls = [call for call in turn["receipt"]["calls"] if call["purpose"] == "act"]
+    read = sum(call["input_tokens"] - call["cached_tokens"] for call in calls)
+    return Timed(first_token - began, calls[-1]["input_tokens"], read), turn
 
 
 def turns_unread(turn: dict) -> int:
