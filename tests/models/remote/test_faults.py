@@ -1,3 +1,4 @@
+import asyncio
 import logging
 import socket
 import traceback
@@ -126,6 +127,23 @@ async def test_the_systems_proxy_is_used_except_on_loopback(server, monkeypatch)
         async with model_at(url, provider="generic") as model:
             assert (await model.complete(ask(), ignore)).text == "Done."
         assert server.received[-1].headers.get("Proxy-Authorization") == login
+
+
+async def test_a_proxy_never_sees_the_key_of_an_https_server(monkeypatch):
+    seen = []
+
+    async def refuse(reader, writer):
+        seen.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        writer.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1") as proxy:
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        async with model_at("https://model.invalid/v1", provider="generic", key=KEY) as model:
+            with pytest.raises(ModelUnreachable):
+                await model.complete(ask(), ignore)
+    assert seen[0].startswith("CONNECT model.invalid:443") and KEY not in "".join(seen)
 
 
 @pytest.mark.parametrize(

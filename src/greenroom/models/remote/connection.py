@@ -46,7 +46,6 @@ class Connection:
                     connector=aiohttp.TCPConnector(
                         ssl=trust, limit=0, keepalive_timeout=_IDLE_SECONDS
                     ),
-                    headers=self._headers,
                     cookie_jar=aiohttp.DummyCookieJar(),
                     timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
                 )
@@ -117,7 +116,11 @@ class Connection:
 
     async def _send(self, route: str, body: Any) -> "aiohttp.ClientResponse":
         session = self._session or await self.open()
-        headers, content = {} if self.keep_alive else {"Connection": "close"}, None
+        # Not the session's headers: aiohttp shows those to a proxy, outside the encrypted tunnel.
+        headers, content = (
+            self._headers | ({} if self.keep_alive else {"Connection": "close"}),
+            None,
+        )
         if body is not None:
             headers["Content-Type"] = "application/json"
             content = json.dumps(body, separators=(",", ":")).encode()
