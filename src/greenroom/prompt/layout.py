@@ -36,7 +36,7 @@ def lay_out(
 ) -> Prompt:
     """`sections` come from `in_order`. The messages start and end on the user."""
     messages = [
-        PromptMessage(m.role, f"{m.name}: {m.text}" if name_speakers else m.text)
+        PromptMessage(m.role, _unfenced(f"{m.name}: {m.text}" if name_speakers else m.text))
         for m in history
         if m.text
     ]
@@ -46,7 +46,7 @@ def lay_out(
         messages.insert(max(length - section.depth, 0), PromptMessage(section.role, section.text))
 
     if summary := _paragraphs(s for s in sections if s.slot == Slot.SUMMARY):
-        messages.insert(0, PromptMessage("user", summary))
+        messages.insert(0, PromptMessage("user", _unfenced(summary)))
     elif not messages or messages[0].role != "user":
         messages.insert(0, PromptMessage("user", _OPENING))
     if messages[-1].role != "user":
@@ -62,9 +62,13 @@ def lay_out(
 
 
 def _fenced(sections: Iterable[Section]) -> str:
-    # Text inside the fence must not be able to close it.
-    inside = _FENCE_TAG.sub(r"&lt;\1", _paragraphs(sections))
+    inside = _unfenced(_paragraphs(sections))
     return inside and f"<{FENCE}>\n{inside}\n</{FENCE}>"
+
+
+def _unfenced(text: str) -> str:
+    """A note must not close the fence, nor a message open one and pass for notes."""
+    return _FENCE_TAG.sub(r"&lt;\1", text) if "<" in text else text
 
 
 def _paragraphs(sections: Iterable[Section]) -> str:
