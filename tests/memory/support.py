@@ -92,7 +92,7 @@ class Synonyms:
         pass
 
     def embedder(self, local=True):
-        return Embedder(self, local=local)
+        return Embedder(self, endpoint=None if local else self.id)
 
     def _vector(self, text):
         about_birds = "falcon" in text or "bird" in text

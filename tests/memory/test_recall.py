@@ -202,6 +202,32 @@ async def test_a_backlog_goes_to_an_endpoint_only_once_it_is_confirmed(room):
     assert len(endpoint.documents) == 3
 
 
+@pytest.mark.parametrize(("local", "lines"), [(True, 0), (False, 2)])
+async def test_only_an_endpoints_embeddings_are_in_the_ledger(room, local, lines):
+    chat = await imported(room, MemoryCaches(Synonyms().embedder(local)), [RING, FALCON, "Hm."])
+    await chat.allow_backfill()
+    await chat.wait()
+
+    assert await search(room, chat, "bird", 1) == [FALCON]
+
+    ledger = await room.ledger()
+    assert [(line.purpose, line.model, line.chat) for line in ledger] == [
+        ("embed", "synonyms", chat.id)
+    ] * lines
+    assert all(line.input_tokens > 0 and not line.error for line in ledger)
+
+
+async def test_past_the_daily_cap_nothing_goes_to_an_endpoint_and_words_still_find(settings, model):
+    async with Greenroom(settings.model_copy(update={"daily_tokens": 1}), model=model) as room:
+        embedder = Synonyms().embedder(local=False)
+        chat = await imported(room, MemoryCaches(embedder), [RING, FALCON, "Hm."])
+        await chat.allow_backfill()
+        await chat.wait()
+
+        assert await search(room, chat, "ring", 1) == [RING]
+        assert len(await room.ledger()) == 1 and embedder.ready
+
+
 @pytest.mark.parametrize(
     "trouble", [{"fault": SetupError("No network.")}, {"loaded": asyncio.Event()}]
 )

@@ -309,7 +309,7 @@ async def test_a_builtin_that_hangs_or_fails_never_touches_a_shadowed_turn(room,
     release = asyncio.Event()
 
     class Stuck(Embedder):
-        async def embed_query(self, query):
+        async def embed_query(self, query, meter):
             await release.wait()
             raise RuntimeError
 

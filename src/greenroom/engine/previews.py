@@ -1,6 +1,7 @@
-"""Answers to "what would fire for this text, and why". Nothing is stored and no model is called."""
+"""Answers to "what would fire for this text, and why". It changes no chat, and calls no helper."""
 
 import asyncio
+from functools import partial
 
 from greenroom.cards.macros import Macros
 from greenroom.engine.preparing import rehearse
@@ -21,11 +22,14 @@ async def preview_lore(
     return await asyncio.to_thread(answer, *await worldbook.scan(turn), entry)
 
 
-async def preview_book(services: Services, book: Item, text: str, uid: int | None) -> LoreReport:
+async def preview_book(
+    services: Services, owner: str, book: Item, text: str, uid: int | None
+) -> LoreReport:
     books = await services.scenarios.mounts.books.of(services.store, [book])
     settings = LoreSettings(include_names=False)
     budget = settings.budget(services.settings.budget_tokens)
-    hits = await services.scenarios.mounts.meanings.hits(books, text, settings, [])
+    meter = partial(services.meter, owner)
+    hits = await services.scenarios.mounts.meanings.hits(books, text, settings, [], meter)
     macros = Macros(char="Character", user="User")
     scan = Scan([Line("", text)], 1, macros, budget, semantic_hits=hits)
     entry = None if uid is None else (book.id, uid)

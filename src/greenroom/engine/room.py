@@ -30,7 +30,7 @@ from greenroom.engine.users import THE_OWNER, Users
 from greenroom.errors import Forbidden, InvalidFile, InvalidInput, SetupError
 from greenroom.formats import MAX_FILE_BYTES, SillyTavernFolder
 from greenroom.models.provider import Provider
-from greenroom.models.response import Call, CallLog
+from greenroom.models.response import CallLog
 from greenroom.samples import sample_files
 from greenroom.search import load_embedder
 from greenroom.store import chats, jobs, ledger
@@ -167,13 +167,8 @@ class Greenroom:
     async def billed(self) -> AsyncIterator[CallLog]:
         """For model calls outside any chat: what is logged here goes into the ledger."""
         await limits.admit(self._store, self.settings, self.owner)
-        await self._services.check_daily_cap(self.owner)
-        calls: list[Call] = []
-        tab = self._services.tabs.open(self.owner, None, None, calls)
-        try:
-            yield calls.append
-        finally:
-            await tab.close(lambda db, lines: None)
+        async with self._services.meter(self.owner) as log:
+            yield log
 
     async def start_chat(
         self,
@@ -235,7 +230,7 @@ class Greenroom:
     async def try_worldbook(self, book: str, text: str, *, entry: int | None = None) -> LoreReport:
         """What that one book would fire for a message, and why; and why `entry` would not."""
         item = check_mine(await self.worldbooks.item(book))
-        return await preview_book(self._services, item, text, entry)
+        return await preview_book(self._services, self.owner, item, text, entry)
 
     async def ledger(
         self, *, limit: int = 100, before: str | None = None, chat: str | None = None

@@ -1,7 +1,9 @@
 """What every chat of one engine shares."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -13,8 +15,8 @@ from greenroom.engine.gates import Gates
 from greenroom.engine.scenarios import Scenarios
 from greenroom.engine.settings import Settings
 from greenroom.engine.tab import Tabs
-from greenroom.errors import InvalidInput
-from greenroom.models.response import Call
+from greenroom.errors import InvalidInput, StoreError
+from greenroom.models.response import Call, CallLog
 from greenroom.models.tasks import Helper
 from greenroom.prompt.authored import Instructions, Preset
 from greenroom.slots.module import Module
@@ -74,6 +76,7 @@ class Services:
             books=tuple(found[book] for book in dict.fromkeys(book_ids) if book in found),
             tip=tip,
             helper=Helper(self.models.helper, calls.append),
+            meter=partial(self.meter, chat.owner, chat),
             store=self.store,
             actor=self.models.actor.recovering(scenario.recovery if scenario else None),
             budget_tokens=self.settings.budget_tokens,
@@ -119,3 +122,16 @@ class Services:
 
     async def check_daily_cap(self, owner: str) -> None:
         await limits.check_tokens(self.store, self.settings, owner)
+
+    @asynccontextmanager
+    async def meter(self, owner: str, chat: ChatRow | None = None) -> AsyncIterator[CallLog]:
+        """For calls that no turn or job keeps a tab of."""
+        await self.check_daily_cap(owner)
+        calls: list[Call] = []
+        chat_id, turn_id = (chat.id, chat.turn_id) if chat else (None, None)
+        tab = self.tabs.open(owner, chat_id, turn_id, calls)
+        try:
+            yield calls.append
+        finally:
+            with suppress(StoreError):  # The lines are written once the store takes them.
+                await tab.close(lambda db, lines: None)

@@ -1,6 +1,7 @@
 """What comes back from a model."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
 
@@ -56,3 +57,5 @@ class Call:
 
 
 CallLog = Callable[[Call], None]
+Meter = Callable[[], AbstractAsyncContextManager[CallLog]]
+"""Raises `CapReached` past the daily cap. Else what is logged inside it goes into the ledger."""

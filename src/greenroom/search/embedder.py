@@ -8,7 +8,9 @@ from typing import Protocol
 
 import numpy as np
 
-from greenroom.errors import GreenroomError, SetupError
+from greenroom.errors import CapReached, GreenroomError, SetupError
+from greenroom.models.response import Call, Meter, Usage
+from greenroom.models.tokens import estimate_tokens
 from greenroom.search.arrays import Floats, unit
 from greenroom.search.languages import is_english
 from greenroom.search.passages import passages
@@ -36,12 +38,13 @@ class EmbeddingModel(Protocol):
 
 
 class Embedder:
-    def __init__(self, model: EmbeddingModel, *, local: bool = True) -> None:
-        self._model = model
+    def __init__(self, model: EmbeddingModel, *, endpoint: str | None = None) -> None:
+        """`endpoint` is the name in the ledger of a model that is reached over the network."""
+        self._model, self._endpoint = model, endpoint
         self._loading: asyncio.Task[None] | None = None
         self._retry_at = 0.0
         self.id = model.id
-        self.local = local
+        self.local = endpoint is None
         """False where texts are sent to an endpoint, which may charge for them."""
         self.ready = False
         self.problem: str | None = None
@@ -63,20 +66,24 @@ class Embedder:
     def reads(self, text: str) -> bool:
         return is_english(text) if self._model.english_only else bool(text.strip())
 
-    async def embed_query(self, query: Query) -> QueryVectors | None:
+    async def embed_query(self, query: Query, meter: Meter | None = None) -> QueryVectors | None:
         """Never waits for a load, and never raises: with None, a search goes by words alone."""
         self.start()
         parts = self._readable(query.spoken_parts) if self.ready else {}
         if not parts:
             return None
         try:
-            [vectors] = await self._model.embed([list(parts.values())], queries=True)
+            [vectors] = await self._embed([list(parts.values())], meter, queries=True)
+        except CapReached:
+            return None  # The cap may be one user's, and the embedder serves them all.
         except GreenroomError as error:
             self._fail(error)
             return None
         return QueryVectors(self.id, unit(vectors), list(parts))
 
-    async def embed_documents(self, texts: Sequence[str]) -> list[bytes]:
+    async def embed_documents(
+        self, texts: Sequence[str], meter: Meter | None = None
+    ) -> list[bytes]:
         """Gives the bytes to store for each text. Waits for the load.
 
         Each passage gets a vector, so that one sentence in a long text can be found.
@@ -85,7 +92,7 @@ class Embedder:
             raise SetupError(self.problem)
         cut = await asyncio.to_thread(lambda: [self._passages(text) for text in texts])
         groups = [list(readable.values()) for _, readable in cut if readable]
-        embedded = iter(await self._model.embed(groups, queries=False))
+        embedded = iter(await self._embed(groups, meter, queries=False))
         blobs = []
         for count, readable in cut:
             vectors = unit(next(embedded)) if readable else np.zeros((0, 0))
@@ -98,6 +105,30 @@ class Embedder:
         if self._loading is not None:
             self._loading.cancel()
         await self._model.close()
+
+    async def _embed(
+        self, groups: list[list[str]], meter: Meter | None, *, queries: bool
+    ) -> list[Floats]:
+        if not (self._endpoint and meter and groups):
+            return await self._model.embed(groups, queries=queries)
+        tokens = sum(estimate_tokens(text) for group in groups for text in group)
+        async with meter() as log:
+            started, usage = time.time(), Usage(tokens, estimated=True)
+            error: str | None = "cancelled"
+            try:
+                vectors = await self._model.embed(groups, queries=queries)
+            except GreenroomError as refusal:
+                usage, error = Usage(), refusal.code
+                raise
+            else:
+                error = None
+                return vectors
+            finally:
+                log(
+                    Call(
+                        "embed", self._endpoint, usage, started, time.time() - started, error=error
+                    )
+                )
 
     def _passages(self, text: str) -> tuple[int, dict[int, str]]:
         cut = dict(enumerate(passages(text)))

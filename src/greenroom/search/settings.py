@@ -37,7 +37,7 @@ def load_embedder(settings: EmbedderSettings) -> Embedder | None:
                 query_prefix=settings.query_prefix,
                 document_prefix=settings.document_prefix,
             ),
-            local=False,
+            endpoint=name,
         )
     return Embedder(
         OnnxModel(

@@ -14,6 +14,7 @@ from greenroom.cards.macros import Macros
 from greenroom.errors import Forbidden
 from greenroom.models.model import Model
 from greenroom.models.provider import ModelInfo
+from greenroom.models.response import Meter
 from greenroom.models.tasks import Helper
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.authored import Instructions, authored_templates
@@ -45,6 +46,8 @@ class Play:
     tip: Message | None
     """The newest message that counts: what a turn answers, or what catch-up may read up to."""
     helper: Helper
+    meter: Meter
+    """For an embedder, which may be an endpoint that charges."""
     store: Store
     actor: Model
     budget_tokens: int

@@ -93,7 +93,9 @@ class Worldbook(Module):
             trigger=_TRIGGERS[turn.kind],
             seed=turn.macros.seed,
             scene=turn.scene,
-            semantic_hits=await self._meanings.hits(books, newest, settings, turn.warnings),
+            semantic_hits=await self._meanings.hits(
+                books, newest, settings, turn.warnings, play.meter
+            ),
         )
         return books, scan, settings, timers
 

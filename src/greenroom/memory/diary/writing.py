@@ -9,7 +9,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from greenroom.errors import BadModelOutput, ModelError
+from greenroom.errors import BadModelOutput, CapReached, ModelError
 from greenroom.memory.diary.entries import KIND, Entry, entry_in
 from greenroom.memory.diary.notes import TOKENS_A_ROUND, take_notes
 from greenroom.memory.diary.plan import DiaryState, Plan, plan_entry, should_save, take_rounds
@@ -122,17 +122,17 @@ class DiaryWriter:
             rounds=due.state.rounds + due.plan.rounds,
             written=time.time(),
         )
-        vectors = await self._embed(entry.text) if saving else None
+        vectors = await self._embed(play, entry.text) if saving else None
         record = piece(KIND, end, entry.model_dump(), first=due.first, blob=vectors)
         record.replaces = due.replaces
         await play.save(record)
 
-    async def _embed(self, text: str) -> bytes | None:
+    async def _embed(self, play: Play, text: str) -> bytes | None:
         if self._embedder is None or not self._embedder.ready:
             return None
         try:
-            return (await self._embedder.embed_documents([text]))[0]
-        except ModelError:
+            return (await self._embedder.embed_documents([text], play.meter))[0]
+        except (ModelError, CapReached):
             return None  # Its words find it, and the index's chore reports the embedder.
 
 

@@ -75,7 +75,7 @@ class IndexKeeper:
         async def run() -> None:
             vectors: Collection[bytes | None] = [None] * len(messages)
             if embedder:
-                vectors = await embedder.embed_documents([m.text for m in messages])
+                vectors = await embedder.embed_documents([m.text for m in messages], play.meter)
             made_by = embedder.id if embedder else None
             pairs = zip(messages, vectors, strict=True)
             records = await asyncio.to_thread(

@@ -48,11 +48,11 @@ class Indexes:
                 return done[0]
             self._load(play, index)
 
-    async def embed(self, query: Query) -> QueryVectors | None:
+    async def embed(self, play: Play, query: Query) -> QueryVectors | None:
         if self.embedder is not None:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_QUERY_SECONDS):
-                    return await self.embedder.embed_query(query)
+                    return await self.embedder.embed_query(query, play.meter)
         return None
 
     async def embedder_ready(self, most_seconds: float | None = None) -> bool:

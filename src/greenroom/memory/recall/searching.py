@@ -74,7 +74,7 @@ async def ask(
         return Asked(query, before, None)
     if earlier and earlier.vectors and earlier.query.spoken_parts == query.spoken_parts:
         return Asked(query, before, earlier.vectors)
-    embedding = asyncio.create_task(indexes.embed(query))
+    embedding = asyncio.create_task(indexes.embed(play, query))
     await asyncio.sleep(0)  # So that it is under way while the caller goes on.
     return Asked(query, before, embedding)
 
