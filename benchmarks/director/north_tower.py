@@ -1,14 +1,13 @@
-"""The bundled example from end to end, with the built-in model as Actor and as director."""
+"""The bundled example from end to end, with a real model as Actor and as director."""
 
 import asyncio
 import json
 import tempfile
 from pathlib import Path
 
+from benchmarks.starter import measured_model
 from greenroom import Greenroom, Scenario, Settings
 from greenroom.director.module import Director, DirectorSettings
-from greenroom.models.builtin import BuiltinModel, BuiltinSettings
-from greenroom.models.builtin.catalog import SMALL
 
 SAID = "I take the key that I borrowed yesterday and push open the north tower's door."
 
@@ -40,7 +39,7 @@ async def measure(model) -> dict:
 
 
 def run() -> dict:
-    return asyncio.run(measure(BuiltinModel(BuiltinSettings(source=SMALL))))
+    return asyncio.run(measure(measured_model()))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How well the director reads a scene on a real model: one run for each scene, in the engine.
 
-python -m benchmarks.director.quality [report|tune]
+python -m benchmarks.director.quality [report|report_b|tune]
 """
 
 import asyncio
@@ -12,12 +12,11 @@ import tomllib
 from pathlib import Path
 from statistics import median
 
+from benchmarks.starter import measured_model
 from greenroom import Card, Greenroom, Scenario, Settings
 from greenroom.director.module import Director, DirectorSettings
 from greenroom.director.state import Scene, State
 from greenroom.director.stored import KIND, Stored
-from greenroom.models.builtin import BuiltinModel, BuiltinSettings
-from greenroom.models.builtin.catalog import SMALL
 from greenroom.testing import ScriptedModel
 from greenroom.transcript.records import running
 
@@ -109,7 +108,7 @@ def scenes(name: str) -> list[dict]:
 
 
 def run(name: str = "report") -> dict:
-    return asyncio.run(measure(scenes(name), BuiltinModel(BuiltinSettings(source=SMALL))))
+    return asyncio.run(measure(scenes(name), measured_model()))
 
 
 if __name__ == "__main__":

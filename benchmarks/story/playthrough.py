@@ -1,7 +1,4 @@
-"""Plays the north tower to an ending on the built-in model, and prints the game.
-
-python benchmarks/story/playthrough.py [THREADS]
-"""
+"""Plays the north tower to an ending on a real model, and prints the game."""
 
 import asyncio
 import json
@@ -11,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
+from benchmarks.starter import measured_model
 from greenroom import Greenroom, Scenario, Settings
-from greenroom.models.builtin import BuiltinModel, BuiltinSettings
 from greenroom.story.module import StoryMode, StorySettings
 from greenroom.story.views import player_text
 
@@ -75,12 +72,10 @@ async def play(room):
     }
 
 
-def run(threads: int | None = None) -> dict:
+def run() -> dict:
     async def opened(home):
         settings = Settings(home=Path(home), reply_tokens=90)
-        async with Greenroom(
-            settings, model=BuiltinModel(BuiltinSettings(threads=threads))
-        ) as room:
+        async with Greenroom(settings, model=measured_model()) as room:
             return await play(room)
 
     started = perf_counter()
@@ -89,4 +84,4 @@ def run(threads: int | None = None) -> dict:
 
 
 if __name__ == "__main__":
-    print(json.dumps(run(*map(int, sys.argv[1:])), indent=2))
+    print(json.dumps(run(), indent=2))

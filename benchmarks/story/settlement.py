@@ -1,6 +1,6 @@
-"""How well settle event tells what happened from what did not, on the built-in model.
+"""How well settle event tells what happened from what did not, on a real model.
 
-python benchmarks/story/settlement.py [report|tune] [THREADS]
+python -m benchmarks.story.settlement [report|report_b|tune]
 """
 
 import asyncio
@@ -9,7 +9,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from greenroom.models.builtin import BuiltinModel, BuiltinSettings
+from benchmarks.starter import measured_model
 from greenroom.models.model import Model
 from greenroom.models.tasks import Helper
 from greenroom.story.format import Story
@@ -43,8 +43,8 @@ async def settle(helper, outcome, action, reply):
     return await settle_event(story, narrative, narrative.event.id, evidence, helper)
 
 
-async def measure(cases, threads):
-    model = Model(BuiltinModel(BuiltinSettings(threads=threads)))
+async def measure(cases):
+    model = Model(measured_model())
     totals, completed, unknown = Counter(), Counter(), 0
     try:
         for label, *case in cases:
@@ -69,9 +69,9 @@ async def measure(cases, threads):
     }
 
 
-def run(cases: str = "report", threads: int | None = None) -> dict:
-    return asyncio.run(measure(read_cases(cases), threads))
+def run(cases: str = "report") -> dict:
+    return asyncio.run(measure(read_cases(cases)))
 
 
 if __name__ == "__main__":
-    print(json.dumps(run(*sys.argv[1:2], *map(int, sys.argv[2:])), indent=2))
+    print(json.dumps(run(*sys.argv[1:]), indent=2))

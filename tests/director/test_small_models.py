@@ -1,27 +1,41 @@
-"""On a small model, code proposes changes and the model only confirms them."""
+"""On a small model, a sentence's wording proposes changes and the model only labels it."""
 
 import math
 
 import pytest
 
+from greenroom.director.wording import odds
 from greenroom.models.provider import Chunk
 from greenroom.testing import ScriptedModel
 from tests.director.scenes import PLAN, PROMISE, directed, next_tail, noted, notes, purposes, turn
 from tests.support import play
 
 QUESTION = "director_question"
+SPEECH = {kind: kind for kind in ("promise", "secret", "bond")}
+NARRATION = {
+    "item": "item",
+    "harm": "injury",
+    "place": "travel",
+    "enters": "arrival",
+    "leaves": "leaving",
+}
+DOUBTFUL = '"I\'ll bring the horses."'
 
 
 def agree(request):
-    """The first label, to all but a guess at a secret."""
-    label = request.system.splitlines()[1].split(":")[0]
-    return "chat" if label == "secret" else label
+    """The label that the wording suggests most."""
+    spoken = "speech" in request.system.splitlines()[0]
+    likely = odds(request.messages[-1].text, spoken)
+    labels = SPEECH if spoken else NARRATION
+    return labels[max(labels, key=likely.get)]
 
 
 @pytest.fixture
 def model():
     scripted = ScriptedModel(name="Tiny-1.7B-Instruct")
     scripted.always(QUESTION, agree)
+    scripted.always("as_question", "Did Sam return the key?")
+    scripted.always("happened", lambda r: "Yes" if "back" in r.messages[-1].text else "No")
     yield scripted
     scripted.assert_done()
 
@@ -38,21 +52,16 @@ async def test_an_item_is_the_speakers_own_sentence(chat, model):
     assert await noted(chat, "facts") == ["Sam: *I borrow the iron key.*"]
     assert await noted(chat, "commitments") == [f"Sam: {PROMISE}"]
     assert [(r["who"], r["towards"]) for r in state["relationships"]] == [("Lia", "Sam")]
-    assert set(purposes(model)) == {QUESTION}
+    assert set(purposes(model)) <= {QUESTION, "as_question", "happened"}
     assert PROMISE in await next_tail(chat, model)
 
 
-@pytest.mark.parametrize(("share", "kept"), [(0.99, 1), (0.9, 0)])
-async def test_a_label_must_be_likely_enough(chat, model, share, kept):
-    logprobs = {"prom": math.log(share), "remark": math.log(1 - share)}
-    model.always(
-        QUESTION,
-        lambda r: (
-            Chunk("promise", first_token_logprobs=logprobs) if "remark" in r.system else "chat"
-        ),
-    )
+@pytest.mark.parametrize(("share", "kept"), [(0.99, 1), (0.1, 0)])
+async def test_where_the_wording_leaves_a_doubt_the_models_label_decides(chat, model, share, kept):
+    logprobs = {"prom": math.log(share), "chat": math.log(1 - share)}
+    model.always(QUESTION, Chunk("promise", first_token_logprobs=logprobs))
 
-    await turn(chat, model, PROMISE)
+    await turn(chat, model, DOUBTFUL)
 
     assert len(await noted(chat, "commitments")) == kept
 
@@ -139,7 +148,9 @@ async def test_an_edited_promise_is_noted_in_its_new_words(chat, model):
 async def test_at_its_cap_a_run_checks_promises_first_and_says_what_it_left(room, model):
     chat = await directed(room, model, max_calls=2)
 
-    await turn(chat, model, f"I take the cup. I take the pen. I take the hat. {PROMISE}")
+    await turn(
+        chat, model, 'I take the ring. I take the map. I take the gem. "I will fetch the dog."'
+    )
 
     assert len(purposes(model)) == 2 and await noted(chat, "commitments")
     assert "2 sentence(s) went unchecked" in (await notes(chat))["last_run"]["notes"][0]
@@ -147,7 +158,7 @@ async def test_at_its_cap_a_run_checks_promises_first_and_says_what_it_left(room
 
 async def test_nonsense_leaves_the_state_and_is_reported(chat, model):
     model.always(QUESTION, "Banana.")
-    await play(chat, model, PROMISE, "Good.")
+    await play(chat, model, DOUBTFUL, "Good.")
 
     assert "no usable answer" in (await chat.wait()).failures["director"]
     assert (await notes(chat))["through"] is None
@@ -156,7 +167,7 @@ async def test_nonsense_leaves_the_state_and_is_reported(chat, model):
 async def test_the_planner_can_be_switched_on_for_a_small_model(room, model):
     chat = await directed(room, model, plan_with_questions=True)
 
-    await turn(chat, model, PROMISE)
+    await turn(chat, model, DOUBTFUL)
 
     assert purposes(model) == [PLAN, QUESTION]
 
@@ -178,3 +189,22 @@ async def test_past_tense_prose_is_read_like_the_present(chat, model):
     state = await notes(chat)
     assert (state["scene"]["place"], state["scene"]["present"][-1]) == ("the cellar", "Bram")
     assert await noted(chat, "facts") == ["Lia: She slid it over to him."]
+
+
+async def test_free_prose_needs_no_set_phrase(chat, model):
+    reply = (
+        "The shutters bang, and Widow Tarn bustles in out of the sleet. Two nights later, Lia "
+        "steers you down the alley into a chandler's shop, where it is warm."
+    )
+
+    await turn(chat, model, "Well.", reply)
+
+    scene = (await notes(chat))["scene"]
+    assert (scene["place"], scene["time"]) == ("a chandler's shop", "Two nights later")
+    assert scene["present"] == ["Lia", "Sam"]
+
+
+async def test_a_promise_is_not_kept_by_the_message_that_makes_it(chat, model):
+    await turn(chat, model, f"{PROMISE} I put the key back in my pocket.")
+
+    assert [item["status"] for item in (await notes(chat))["commitments"]] == ["open"]

@@ -145,14 +145,15 @@ async def test_an_objective_needs_a_sure_second_answer(model, yes, completed):
     [
         (
             "Rain drums. The guard slips. He falls hard. A dog barks.",
-            0.8,
-            "The guard slips. He falls hard",
+            0.85,
+            "The guard slips. He falls hard.",
         ),
         ("Rain drums. The guard slips. He falls hard.", 0.6, None),
-        ("One more drink and the guard will fall.", 0.8, None),
-        ("The guard falls. Then you wake up.", 0.8, None),
-        ("You wake up just as the guard falls.", 0.99, "You wake up just as the guard falls"),
-        ("Rain drums on the roof.", 0.99, None),
+        ("One more drink and the guard will fall.", 0.85, None),
+        ("The guard falls. Then you wake up.", 0.85, None),
+        ("You wake up just as the guard falls.", 0.99, "You wake up just as the guard falls."),
+        ("He lands flat on his back.", 0.85, "He lands flat on his back."),
+        ("Rain drums on the roof.", 0.3, None),
     ],
 )
 async def test_for_a_small_model_code_finds_the_quote_and_a_hedge_needs_a_surer_yes(
@@ -160,7 +161,8 @@ async def test_for_a_small_model_code_finds_the_quote_and_a_hedge_needs_a_surer_
 ):
     small = ScriptedModel(name="tiny-1b")
     odds = {"Yes": math.log(yes), "No": math.log(1 - yes)}
-    small.always("story_confirm", Chunk("Yes", first_token_logprobs=odds))
+    small.always("as_question", "Did the guard fall?")
+    small.always("happened", Chunk("Yes", first_token_logprobs=odds))
 
     result = await settle_event(STORY, dealt(STORY, 1), 1, Evidence({"m": reply}), helper_of(small))
 
@@ -265,9 +267,9 @@ async def test_a_small_model_that_believes_any_echo_completes_only_what_is_plain
 ):
     story = gate(objectives={"fall": {"task": "Trip.", "outcome": outcome}})
     small = ScriptedModel(name="tiny-1b")
+    small.always("as_question", "Did it happen?")
     small.always(
-        "story_confirm",
-        lambda request: "Yes" if "falls" in request.messages[0].text.splitlines()[0] else "No",
+        "happened", lambda request: "Yes" if "falls" in request.messages[-1].text else "No"
     )
 
     result = await settle_event(story, dealt(story, 1), 1, Evidence({"m": reply}), helper_of(small))
@@ -300,8 +302,10 @@ async def test_a_model_that_is_named_only_once_it_has_started_is_known_to_be_sma
             return replace(await super().info(), name=self.name)
 
     small = Starting()
-    small.always("story_confirm", "Yes")
+    small.always("as_question", "Did the guard fall?")
+    small.always("happened", "Yes")
 
     result = await settle_event(STORY, dealt(STORY, 1), 1, FALLS, helper_of(small))
 
-    assert (result.completed, story_calls(small)) == (("fall",), ["story_confirm"])
+    assert result.completed == ("fall",)
+    assert all("Did the guard fall?" in prompt for prompt in small.prompts("happened"))

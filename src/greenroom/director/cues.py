@@ -1,86 +1,86 @@
-"""Spotting, with no model, the sentences in which something may have changed."""
+"""Spotting, with no model call, the sentences in which something may have changed."""
 
-import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import regex
 
+from greenroom.director.naming import newcomer_in, place_in, subject_in, time_in
 from greenroom.director.state import MAX_NAME, MAX_TEXT
-from greenroom.director.text import Line, Passage, lines, terms
-from greenroom.models.tasks import prompt_file
+from greenroom.director.text import Line, Passage, lines
+from greenroom.director.wording import KINDS, odds
 
+SPOKEN = ("promise", "secret", "bond")
+_WORTH_A_QUESTION = -3.5
 _MOST_CHARACTERS_SEARCHED = 12_000
-_MARKS = ("unreal", "undone", "unseen", "first_person")
+_UNREAL = regex.compile(
+    r"""[?？]\W*$ | \b(maybe|perhaps|might|imagine[sd]?|suppose|tr(y|ies|ied)\ to|dream(s|t|ed)?
+    |nightmare|pretend\w*|(can't|cannot|won't)\ (promise|swear)
+    |(promises?|swear)\ (you\ )?(nothing|no\ such)|no\ promises?|once\ (upon|there\ w(as|ere)))\b
+    | 也许|或许|可能|假如|差点|仿佛|好像|试图|梦见|假装|不[能敢]保证|[吗呢]\W*$""",
+    regex.X | regex.I,
+)
+_UNDONE = regex.compile(
+    r"\b((do|does|did|will)(\ not|n't)|never|refuses?|wants?\ to|about\ to)\b"
+    r"|没有|没能|不肯|不愿|打算",
+    regex.X | regex.I,
+)
+_DENIAL_COSTS = 2.5
 
 
 @dataclass(frozen=True, slots=True)
 class Cue:
     kind: str
     line: Line
+    odds: float
+    """Log-odds, by its wording alone."""
     found: str = ""
     """The place, person or time that it names."""
 
 
-def cues(line: Line, others: Sequence[str], owed: Iterable[str]) -> Iterator[Cue]:
-    """`others` are those present beside the player, and `owed` the open commitments."""
-    if has_mark(line, "unreal"):
+def cues(line: Line, people: Sequence[str]) -> Iterator[Cue]:
+    """`people` are those present, the player first."""
+    text = plain(line)
+    if is_unreal(line):
         return
-    text, undone = _plain(line), has_mark(line, "undone")
-    promises = False
-    for (kind, voice), pattern in _patterns().items():
-        if (
-            (voice == "spoken" and line.spoken is False)
-            or (voice == "told" and line.spoken)
-            or (undone and kind not in ("commitment", "secret", "relationship"))
-            or not voice
-            or not (match := pattern.search(text))
-        ):
+    for kind, likely in odds(text, line.spoken).items():
+        if kind not in SPOKEN and _UNDONE.search(text):
+            likely -= _DENIAL_COSTS
+        if likely < _WORTH_A_QUESTION or (line.spoken and kind not in SPOKEN):
             continue
-        promises |= kind == "commitment"
-        if kind == "exit":
-            yield from (Cue(kind, line, name) for name in _subjects(text[: match.start()], others))
-        elif kind == "kept":
-            about = set() if promises else terms(text) - terms(" ".join(others))
-            shared, what = max(((len(terms(o) & about), o) for o in owed), default=(0, ""))
-            if shared:
-                yield Cue(kind, line, what)
-        else:
-            found = match.groupdict().get("found") or ""
-            yield Cue(kind, line, found.removesuffix("'s")[:MAX_NAME])
+        found = _named(kind, text, people)
+        if found != "":
+            yield Cue(kind, line, likely, (found or "")[:MAX_NAME])
 
 
-def any_cue(passages: Iterable[Passage], others: Sequence[str], owed: Sequence[str]) -> bool:
-    """A text too long to search in a moment surely holds one."""
-    return any(
-        len(passage.text) > _MOST_CHARACTERS_SEARCHED
-        or any(any(cues(line, others, owed)) for line in lines(passage))
-        for passage in passages
-    )
+def likely_kinds(passages: Iterable[Passage], people: Sequence[str] = ()) -> set[str]:
+    """Those more likely than not. A text too long to search in a moment surely holds all."""
+    kinds = set()
+    for passage in passages:
+        if len(passage.text) > _MOST_CHARACTERS_SEARCHED:
+            return set(KINDS)
+        kinds |= {c.kind for line in lines(passage) for c in cues(line, people) if c.odds >= 0}
+    return kinds
 
 
-def has_mark(line: Line, mark: str) -> bool:
-    return _patterns()[mark, ""].search(_plain(line)) is not None
+def is_unreal(line: Line) -> bool:
+    """It is asked, supposed or dreamt, rather than so."""
+    return _UNREAL.search(plain(line)) is not None
 
 
-def _subjects(text: str, names: Sequence[str]) -> list[str]:
-    """The first of the names that acts in the text, by its whole or by its last word."""
-    places = {}
-    for name in filter(str.split, names):
-        word = regex.escape(name.split()[-1])
-        if match := regex.search(rf"(?<![A-Za-z]){word}(?![a-z'的])", text):
-            places[match.start()] = name
-    return [places[min(places)]] if places else []
-
-
-def _plain(line: Line) -> str:
+def plain(line: Line) -> str:
     return line.text[:MAX_TEXT].replace("’", "'")
 
 
-@cache
-def _patterns() -> "dict[tuple[str, str], regex.Pattern[str]]":
-    table = tomllib.loads(prompt_file(__package__, "cues.toml").read_text(encoding="utf-8"))
-    sources = {(mark, ""): table.pop(mark) for mark in _MARKS}
-    sources |= {(kind, voice): text for kind, one in table.items() for voice, text in one.items()}
-    return {key: regex.compile(text, regex.X | regex.I) for key, text in sources.items()}
+def _named(kind: str, text: str, people: Sequence[str]) -> str | None:
+    """None for a kind that names nothing."""
+    match kind:
+        case "place":
+            return place_in(text, people)
+        case "enters":
+            return newcomer_in(text, people)
+        case "leaves":
+            return subject_in(text, people[1:])
+        case "time":
+            return time_in(text)
+    return None

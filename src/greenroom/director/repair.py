@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from greenroom.director.cues import any_cue
+from greenroom.director.cues import likely_kinds
 from greenroom.director.state import (
     MAX_PEOPLE,
     MOST_ITEMS,
@@ -14,7 +14,7 @@ from greenroom.director.state import (
     Scene,
     State,
 )
-from greenroom.director.text import Passage, letters, lines, terms, words
+from greenroom.director.text import Passage, letters, lines, marked, terms, words
 from greenroom.transcript.records import Change
 
 _MOST_WORDS_IN_A_TYPO = 4
@@ -95,7 +95,7 @@ class _Edit:
         return (
             len(differing) <= _MOST_WORDS_IN_A_TYPO
             and not terms(" ".join(self._gone & noted))
-            and not any_cue([self.added], (), ())
+            and not likely_kinds([self.added])
         )
 
 
@@ -103,8 +103,7 @@ def _only_in(passage: Passage, other: Passage) -> str:
     """Its own sentences, marked so that speech still reads as speech."""
     shared = {letters(line.text) for line in lines(other)}
     own = [line for line in lines(passage) if letters(line.text) not in shared]
-    marks = {True: '"', False: "*", None: ""}
-    return " ".join(f"{marks[line.spoken]}{line.text}{marks[line.spoken]}" for line in own)
+    return " ".join(map(marked, own))
 
 
 def _wording(state: State) -> str:

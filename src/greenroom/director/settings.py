@@ -23,7 +23,7 @@ class DirectorSettings(BaseModel):
     wake_every: Annotated[int, Field(ge=1, le=100)] | Literal["never"] = 3
     """The most turns between two runs."""
     wake_on_cues: bool = True
-    """Also wakes early for a promise, a secret, a move or an entrance."""
+    """Also wakes early for a promise, a move, an entrance, an exit or a jump in time."""
     method: Method | Literal["auto"] = "auto"
     """How changes are found. "auto" asks a small model narrow questions."""
     plan_with_questions: bool = False

@@ -74,6 +74,12 @@ def lines(passage: Passage) -> Iterator[Line]:
                 yield Line(passage, " ".join(sentence.replace("*", "").split()), spoken)
 
 
+def marked(line: Line, actions: str = "*") -> str:
+    """So that speech still reads as speech, and an action as an action."""
+    mark = {True: '"', False: actions, None: ""}[line.spoken]
+    return f"{mark}{line.text}{mark}"
+
+
 def letters(text: str) -> str:
     """What is left to compare once case, spaces and punctuation are gone."""
     return _NOT_A_LETTER.sub("", text).casefold()

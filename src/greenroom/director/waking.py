@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from greenroom.director.cues import any_cue
+from greenroom.director.cues import likely_kinds
 from greenroom.director.settings import DirectorSettings
 from greenroom.director.state import MAX_NAME
 from greenroom.director.stored import Reading, Reason
@@ -11,6 +11,8 @@ from greenroom.director.text import Passage
 from greenroom.transcript.messages import Message
 
 _MOST_UNREAD = 40
+_URGENT = {"promise", "place", "enters", "leaves", "time"}
+"""The Actor still has the rest in its history, but lore's conditions test the scene."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +57,8 @@ def due(
         return Wake("rest", unread)
     if turns and turns + reading.stored.unplanned_turns >= settings.wake_every:
         return Wake("schedule", unread)
-    others = [name for name in reading.view.scene["present"] if name != player]
-    owed = [item["text"] for item in reading.view.open_commitments]
-    cued = settings.wake_on_cues and any_cue(map(passage, unread), others, owed)
+    people = list(dict.fromkeys([player, *reading.view.scene["present"]]))
+    cued = settings.wake_on_cues and likely_kinds(map(passage, unread), people) & _URGENT
     return Wake("cue", unread) if cued or (reading.damaged and unread) else None
 
 

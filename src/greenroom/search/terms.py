@@ -56,6 +56,13 @@ def tokens_of(text: str) -> list[str]:
     return (_ASCII_TOKEN if folded.isascii() else _TOKEN).findall(folded)
 
 
+@lru_cache(maxsize=20_000)
+def stem(token: str, language: str | None = None) -> str:
+    # A stemmer is not safe to share between threads, and one without a cache is cheap to make.
+    stemmer = Stemmer(language or stemmer_for_script(token), 0)
+    return str(stemmer.stemWord(_BASE_FORM.get(token, token)))
+
+
 def terms_in(tokens: list[str], language: str) -> list[int]:
     words = [token for token in tokens if token not in STOP_WORDS]
     hashes = [0 if word in BREAKS else _word_term(word) for word in words]
@@ -76,6 +83,6 @@ def _small_talk() -> frozenset[int]:
 
 @lru_cache(maxsize=100_000)
 def _word_term(word: str, language: str | None = None) -> int:
-    # A stemmer is not safe to share between threads, and one without a cache is cheap to make.
-    stem = Stemmer(language or stemmer_for_script(word), 0).stemWord(_BASE_FORM.get(word, word))
-    return crc32(_ACCENTS.sub("", unicodedata.normalize("NFD", stem)).encode()) & ~PAIR
+    return (
+        crc32(_ACCENTS.sub("", unicodedata.normalize("NFD", stem(word, language))).encode()) & ~PAIR
+    )

@@ -5,16 +5,18 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from greenroom.models.happened import odds_that_it_happened
 from greenroom.models.sizes import is_small
 from greenroom.models.tasks import Helper, Question, prompt_file
 from greenroom.models.tokens import estimate_tokens
+from greenroom.search.passages import whole_sentence_spans
 from greenroom.story.content import Part
-from greenroom.story.hedges import asserted, is_speech, looks_ahead, seems_unreal
+from greenroom.story.hedges import doubt, looks_ahead, seems_unreal, stems
 
 CONFIRM = Question(name="story_confirm", prompt=prompt_file(__package__, "confirm.md"))
 SURE = 0.72
 SURE_DESPITE_A_HEDGE = 0.9
-"""A small model hardly tells "will" from "did". A strong one is far surer than either figure."""
+_SURE_FOR_A_SMALL_MODEL = 2.7
 
 _USUAL_WINDOW = 16_384
 _TOKENS_BESIDE_THE_TEXT = 2_000
@@ -23,10 +25,6 @@ _CONTEXT_CHARACTERS = 500
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 _LETTER = re.compile(r"[^\W_]")
 _MOST_SENTENCES = 3
-_SENTENCE = re.compile(r"[^\W_][^.!?。！？\n]*")
-# The first letters of a word, or any two Chinese or Japanese characters.
-_STEM = re.compile(r"(?=([\u3040-\u9fff]{2}|\b[^\W_\u3040-\u9fff]{3,4}))")
-_EMPTY_WORDS = frozenset(["the", "and", "that", "his", "her", "she", "for", "with", "has", "from"])
 _SENTENCE_END = re.compile(r"[.!?。！？\n]")
 _ARTICLE = re.compile("^(The|An?) ")
 
@@ -82,19 +80,33 @@ def to_sentence_end(quote: Quote, texts: Mapping[str, str]) -> Quote:
     return _quote(quote.message, text, quote.start, quote.end + len(rest))
 
 
-def likeliest_quote(statement: str, texts: Mapping[str, str]) -> Quote | None:
-    """The shortest run of sentences that has the most of the statement's words."""
-    wanted = _stems(statement)
-    runs = []
-    for message, text in texts.items():
-        sentences = [(s.start(), s.end(), _stems(s[0]) & wanted) for s in _SENTENCE.finditer(text)]
-        for first, (start, _, _) in enumerate(sentences):
-            held: set[str] = set()
-            for _, end, stems in sentences[first : first + _MOST_SENTENCES]:
-                held |= stems
-                runs.append((len(held), start - end, message, start, end))
-    shared, _, message, start, end = max(runs, default=(0, 0, "", 0, 0))
-    return _quote(message, texts[message], start, end) if shared else None
+def likely_quotes(statement: str, texts: Mapping[str, str]) -> list[Quote]:
+    """One from each text, best first: the shortest run of sentences with most of its words.
+
+    A deed is often told in other words, so a text that has none of them offers its end.
+    """
+    wanted, best = stems(statement), []
+    for number, (message, text) in enumerate(texts.items()):
+        sentences = [(a, b, stems(text[a:b]) & wanted) for a, b in whole_sentence_spans(text)]
+        runs = [
+            (
+                len(set().union(*(own for _, _, own in sentences[first:last]))),
+                start - end,
+                start,
+                end,
+            )
+            for first, (start, _, _) in enumerate(sentences)
+            for last, (_, end, _) in enumerate(
+                sentences[first : first + _MOST_SENTENCES], first + 1
+            )
+        ]
+        shared, _, start, end = max(runs, default=(0, 0, 0, 0))
+        if not shared:
+            start, end = max(len(text) - _CONTEXT_CHARACTERS, 0), len(text)
+            start = next((a for a, _, _ in sentences if a >= start), start)
+        if letters(text[start:end]):
+            best.append((shared, number, _quote(message, text, start, end)))
+    return [quote for *_, quote in sorted(best, key=lambda one: one[:2], reverse=True)]
 
 
 async def confirmed(
@@ -105,20 +117,14 @@ async def confirmed(
     before = text[max(quote.start - _CONTEXT_CHARACTERS, 0) : quote.start]
     quoted, after = text[quote.start : quote.end], text[quote.end :][:_CONTEXT_CHARACTERS]
     passage = plain(before + quoted + after)
+    if is_small(helper.model.name):
+        least = _SURE_FOR_A_SMALL_MODEL + doubt(passage, statement.replace(player, ""))
+        return await odds_that_it_happened(helper, statement, passage, player, least=least) >= least
     sentence = _SENTENCE_END.split(before)[-1] + quoted + _SENTENCE_END.split(after)[0]
     clause = _ARTICLE.sub(lambda article: article[0].lower(), statement.rstrip(".。"))
-
-    async def says(words: str, least: float) -> bool:
-        values = {"passage": words, "statement": clause, "player": player}
-        return await helper.yes_probability(CONFIRM, **values) >= least
-
-    # A small model says yes to any echo of the statement, so the plain telling must bear it too.
-    twice = is_small(helper.model.name) and not is_speech(statement)
-    told = asserted(passage) if twice else passage
-    hedged = seems_unreal(passage, statement) or (not twice and looks_ahead(sentence))
-    if not told or not await says(passage, SURE_DESPITE_A_HEDGE if hedged else SURE):
-        return False
-    return letters(told) == letters(passage) or await says(told, SURE)
+    yes = await helper.yes_probability(CONFIRM, passage=passage, statement=clause, player=player)
+    hedged = seems_unreal(passage, statement) or looks_ahead(sentence)
+    return yes >= (SURE_DESPITE_A_HEDGE if hedged else SURE)
 
 
 def clipped(text: str, most: int) -> str:
@@ -133,10 +139,6 @@ def plain(text: str) -> str:
 def letters(text: str) -> str:
     # The one letter whose lower case is longer would shift every place after it.
     return _NOT_A_LETTER.sub("", text).replace("İ", "i").lower()
-
-
-def _stems(text: str) -> set[str]:
-    return {stem for stem in _STEM.findall(text.lower()) if stem not in _EMPTY_WORDS}
 
 
 def _quote(message: str, text: str, start: int, end: int) -> Quote:

@@ -15,11 +15,12 @@ from greenroom.story.evidence import (
     clipped,
     confirmed,
     find_quote,
-    likeliest_quote,
+    likely_quotes,
 )
 from greenroom.story.narrative import MOST_MISSES, Emotion, Narrative, PlotEvent, Settled
 
 _MOST_JUDGED = 3
+_MOST_QUOTES_TRIED = 2
 _MOST_REMEMBERED = 8
 _MOST_CHARACTERS_OF_AN_ACTION = 1_000
 _TURNS_OF_REST = 4
@@ -124,9 +125,9 @@ async def _judge_narrowly(
 ) -> Verdict | None:
     """Asked for a quote, a small model copies the statement. So code finds one to confirm."""
     id_, dealt = next(iter(objectives.items()))
-    quote = likeliest_quote(dealt.outcome, evidence.replies)
-    if quote and await confirmed(helper, dealt.outcome, quote, evidence.replies, player):
-        return Verdict({id_: quote})
+    for quote in likely_quotes(dealt.outcome, evidence.replies)[:_MOST_QUOTES_TRIED]:
+        if await confirmed(helper, dealt.outcome, quote, evidence.replies, player):
+            return Verdict({id_: quote})
     return Verdict({})
 
 

@@ -1,0 +1,106 @@
+"""Which place, person or time a sentence names, once its wording suggests such a change."""
+
+from collections.abc import Sequence
+
+import regex
+
+from greenroom.director.wording import word_class
+from greenroom.search.languages import STOP_WORDS
+
+_PLACE = regex.compile(
+    r"""\b(?P<way>into|onto|to|[Ii]nside|aboard|in|at|on|(?:reach|enter|board)(?:e?s|ed|ing)?)
+    \ (?P<found>(?:the|an?|my|his|her|their|our|your|\p{Lu}[\w']+)\b
+      (?:\ (?!(?:and|with|where|to|as|at|in|on|for|by|which|that|before|after|while|without|together
+        |again|just|but|from|behind|into|through|under|above|over|when|so|until|beyond|across|near
+        |beside|outside|below|beneath|an?)\b)(?!(?!family|supply|assembly)\w{4,}ly\b)[\w'-]+){0,4})
+    | (?P<way>[进入回到上抵达]|[身落]在)了?(?![进入回到上抵达来去])(?P<found>\p{Han}{2,10}+)""",
+    regex.X,
+)
+_WEAK_WAYS = ("in", "at", "on")
+_NOT_A_PLACE = ("furniture", "prop", "face", "limb", "way", "daytime", "date", "span", "scenery")
+_NAME = regex.compile(r"\b\p{Lu}\p{Ll}+(?:(?:(?<=\b(?:Mrs?|Ms|Dr|St))\.)?[ -]\p{Lu}\p{Ll}+){0,2}")
+_CHINESE_NAME = regex.compile(
+    r"(?:^|[，、])(?:这时|突然|忽然)?，?(?![他她它我你])(?P<found>\p{Han}{2,4}?)"
+    r"(?:突然|忽然|匆匆|便|已)?(?=[推走闯跑冲赶端抱提带拎从快大掀出])[^，]*?(?:进|入|出现|赶到|上来)"
+)
+_WORD = regex.compile(r"\p{L}+")
+_COMING = ("move", "arrive")
+_TIME = regex.compile(
+    r"""\b(?:(?:after|for|within)\ )?(?:(?:an?|half|another|some|several|few|many|couple|of
+        |\d+|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve
+        |\w+teen|\w+ty(?:-\w+)?|hundred)\ )+
+      (?:\w+\ )??(?:hour|day|night|week|fortnight|month|year|decade|centurie|winter|summer)s?\b
+      (?:\ (?:later|on|afterwards?)\b)?
+    | \b(?:hour|day|week|month|year)s\ (?:later|pass(?:ed)?|go\ by|went\ by)\b
+    | \b(?:(?:by|at|on|towards?|until|after|before|past|well|nearly|almost|later?|early|that|the
+        |next|following|first|second|third|\w+th)\ )*
+      (?:dawn|daybreak|first\ light|sun(?:rise|set|down|up)|dusk|twilight|nightfall|(?:mid)?night
+        |midday|noon|(?:mid-)?(?:morning|afternoon)|evening|spring|summer|autumn|winter
+        |(?:mon|tues|wednes|thurs|fri|satur|sun)day(?:\ (?:morning|afternoon|evening|night))?
+        |(?<=(?:next|following|second|third|th)\ )(?:day|week|month|year))\b
+    | (?:第.天|[次翌]日|隔天|当[晚夜])(?:一早|早上|清晨|午后|晚上)?
+    | [一两二三四五六七八九十百几半数]+个?多?(?:时辰|小时|星期|[天日周月年])(?:[之以过]?后|过去)
+    | (?:黄昏|傍晚|午夜|黎明|入夜|天亮|深夜)(?:时分|之后)?""",
+    regex.X | regex.I,
+)
+
+
+def place_in(text: str, people: Sequence[str]) -> str:
+    """Where they end up: of two that are equally likely, the later."""
+    names = {word for name in people for word in name.split()}
+
+    def likelihood(match: "regex.Match[str]") -> int:
+        words = match["found"].split()
+        classes = [word_class(word) for word in words]
+        if "location" in classes or (words[-1].istitle() and words[-1] not in names):
+            sort = 2 * (classes[-1] not in ("date", "daytime"))
+        else:
+            sort = -2 * (classes[-1] in _NOT_A_PLACE or words[-1] in (*names, *STOP_WORDS))
+        return sort + (match["way"] not in _WEAK_WAYS)
+
+    matches = list(_PLACE.finditer(text, overlapped=text.isascii()))
+    best = max(reversed(matches), key=likelihood, default=None)
+    return _to_its_noun(best["found"]) if best and likelihood(best) > 0 else ""
+
+
+def newcomer_in(text: str, people: Sequence[str]) -> str:
+    """The name nearest before the coming, unless it is of someone who is here already."""
+    if chinese := _CHINESE_NAME.search(text):
+        return "" if chinese["found"] in people else chinese["found"]
+    names = {word for name in people for word in name.split()}
+    verbs = [word.start() for word in _WORD.finditer(text) if word_class(word[0]) in _COMING]
+    found = []
+    for match in _NAME.finditer(text):
+        words = [word for word in match[0].split() if word.casefold() not in STOP_WORDS]
+        if not words or words[-1] in names or word_class(words[-1]) in ("date", "location"):
+            continue
+        gap = min((at - match.end() for at in verbs if at > match.end()), default=len(text))
+        # Any word has a capital at the start of a sentence.
+        doubtful = match.start() == 0 and len(words) == 1
+        if not (doubtful and word_class(words[0]) not in ("", "title", "kin")):
+            found.append((doubtful, gap, " ".join(words)))
+    return min(found)[2] if found else ""
+
+
+def subject_in(text: str, people: Sequence[str]) -> str:
+    """The first of the people who acts in the text, by their whole name or by one word of it."""
+    places: dict[int, str] = {}
+    for name in people:
+        for word in name.split()[-1:] + [w for w in name.split()[:1] if not word_class(w)]:
+            if match := regex.search(rf"(?<![A-Za-z]){regex.escape(word)}(?![a-z'的])", text):
+                places.setdefault(match.start(), name)
+    return places[min(places)] if places else ""
+
+
+def time_in(text: str) -> str:
+    match = _TIME.search(text)
+    return match[0] if match else ""
+
+
+def _to_its_noun(phrase: str) -> str:
+    """Without a verb or the like that runs on after it."""
+    words = phrase.split()
+    nouns = [at for at, word in enumerate(words, 1) if word_class(word) == "location"]
+    if nouns and nouns[-1] < len(words) and words[nouns[-1]].endswith(("ing", "ed")):
+        return " ".join(words[: nouns[-1]])
+    return phrase
