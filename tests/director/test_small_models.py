@@ -75,6 +75,7 @@ async def test_where_the_wording_leaves_a_doubt_the_models_label_decides(chat, m
         "I do not enter the crypt.",
         "I try to steal the key.",
         "I give her a long look.",
+        "The old Bentley rolls in through the gate.",
         "I dreamt that you gave me the key.",
         "“我不能保证一定回来。”",
         "我没有走进书房。",
@@ -86,6 +87,7 @@ async def test_what_is_asked_supposed_or_denied_is_never_noted(chat, model, said
     state = await notes(chat)
     assert state["through"]
     assert (state["facts"], state["commitments"], state["scene"]["place"]) == ([], [], "")
+    assert state["scene"]["present"] == ["Lia", "Sam"]
 
 
 @pytest.mark.parametrize(
@@ -201,7 +203,7 @@ async def test_free_prose_needs_no_set_phrase(chat, model):
 
     scene = (await notes(chat))["scene"]
     assert (scene["place"], scene["time"]) == ("a chandler's shop", "Two nights later")
-    assert scene["present"] == ["Lia", "Sam"]
+    assert scene["present"] == ["Lia", "Sam", "Widow Tarn"]
 
 
 async def test_a_promise_is_not_kept_by_the_message_that_makes_it(chat, model):

@@ -23,6 +23,7 @@ _CHINESE_NAME = regex.compile(
     r"(?:^|[，、])(?:这时|突然|忽然)?，?(?![他她它我你])(?P<found>\p{Han}{2,4}?)"
     r"(?:突然|忽然|匆匆|便|已)?(?=[推走闯跑冲赶端抱提带拎从快大掀出])[^，]*?(?:进|入|出现|赶到|上来)"
 )
+_AFTER_AN_ARTICLE = regex.compile(r"\b(?:[Tt]he|[Aa]n?) (?:[\w-]+ )?\p{Lu}\p{Ll}+$")
 _WORD = regex.compile(r"\p{L}+")
 _COMING = ("move", "arrive")
 _TIME = regex.compile(
@@ -73,6 +74,8 @@ def newcomer_in(text: str, people: Sequence[str]) -> str:
     for match in _NAME.finditer(text):
         words = [word for word in match[0].split() if word.casefold() not in STOP_WORDS]
         if not words or words[-1] in names or word_class(words[-1]) in ("date", "location"):
+            continue
+        if _AFTER_AN_ARTICLE.search(text, 0, match.end()) and word_class(words[0]) != "title":
             continue
         gap = min((at - match.end() for at in verbs if at > match.end()), default=len(text))
         # Any word has a capital at the start of a sentence.
