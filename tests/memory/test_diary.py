@@ -163,6 +163,19 @@ async def test_a_stretch_that_always_fails_does_not_hold_up_the_rest(chat, model
     assert len(model.prompts("diary")) == 3
 
 
+async def test_a_stretch_that_failed_on_a_dropped_branch_leaves_no_hole(chat, model):
+    model.always("diary", lambda r: "No." if "zqbad" in r.messages[0].text else echo_notes(r))
+    await marked(chat, model, "zqbad", "zqx", "zqy")
+    for _ in range(3):
+        await chat.wait()
+
+    await chat.rewind(3)
+    await marked(chat, model, "zqa", "zqb", "zqc")
+    await chat.wait()
+
+    assert await diary(chat) == ["zqa. zqb."]
+
+
 @on_both_databases
 async def test_an_old_edit_redoes_one_entry_and_withholds_it_until_then(chat, model):
     replies = await marked(chat, model, "zqa", "zqb", "zqc", "zqd", "zqe", "zqf", "zqg")

@@ -40,8 +40,8 @@ class _Progress:
     checked: Record | None = None
     """Up to this entry, nothing is missing."""
     failures: Counter[str] = field(default_factory=Counter)
-    set_aside: list[Span] = field(default_factory=list)
-    """Stretches that the helper keeps failing on. They wait for an edit or a restart."""
+    set_aside: dict[str, Span] = field(default_factory=dict)
+    """By last message, stretches that the helper keeps failing on, until an edit or a restart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +112,7 @@ class DiaryWriter:
         except BadModelOutput:
             progress.failures[end.id] += 1
             if progress.failures[end.id] >= _TRIES:
-                progress.set_aside.append((due.first, end.position))
+                progress.set_aside[end.id] = (due.first, end.position)
             raise
         saving = should_save(notes)
         entry = Entry(
@@ -143,7 +143,7 @@ def _due(path: KeptPath, play: Play, tier: DiaryTier, progress: _Progress) -> _D
         start = found.first
     else:
         records, start = path.pieces(KIND), 0
-    skipped = list(progress.set_aside)
+    skipped = [progress.set_aside[end] for end in path.by_ids(list(progress.set_aside))]
     if not play.chat.backfill_confirmed:
         skipped.append((0, play.chat.backlog_through))
     most = _MESSAGES_A_ROUND * max(tier.opens_at, tier.recurring_rounds, tier.free_rounds_per_diary)
