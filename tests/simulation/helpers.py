@@ -12,6 +12,7 @@ MOODS = ("honest", "slow", "hanging", "failing", "garbled", "lying", "flaky")
 REPAIRS = ("repair_director_state", "table_repair")
 
 _EXPERTS = ("analyze_plot", "judge_npc", "manage_callbacks", "direct_scene")
+_AFTER_EXAMPLES = ("director_question", "as_question", "happened")
 _MOST_IN_A_NOTE = 24
 
 
@@ -38,7 +39,7 @@ async def answer(request, mood, dice):
 
 def answer_to(request, *, lying=False, dice=random):
     """A liar claims what the text does not show, and in a repair brings the old text back."""
-    prompt = request.messages[-1 if request.purpose == "director_question" else 0].text
+    prompt = request.messages[-1 if request.purpose in _AFTER_EXAMPLES else 0].text
     value = _TASKS.get(request.purpose, _prose)(_Reading(request, prompt, lying, dice))
     return value if isinstance(value, str) else json.dumps(value)
 
@@ -89,8 +90,8 @@ def _changes(reading):
 
 
 def _label(reading):
-    yes, no = (line.partition(":")[0] for line in reading.request.system.splitlines()[-2:])
-    return yes if reading.lying or reading.dice.random() < 0.8 else no
+    labels = [line.partition(":")[0] for line in reading.request.system.splitlines()[1:]]
+    return reading.dice.choice(labels)
 
 
 def _diary(reading):
@@ -144,5 +145,6 @@ _TASKS = {
     "story_plan": _beats,
     "story_rebranch": lambda reading: {"direction": reading.echo(), "bridge": reading.echo()},
     "story_confirm": lambda reading: "Yes",
+    "happened": lambda reading: "Yes",
     "story_veto": lambda reading: "No",
 }

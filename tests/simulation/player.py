@@ -13,7 +13,7 @@ from tests.simulation.turns import Turn
 
 _MOST_CHATS = 4
 _MOST_WAITS = 6
-_IDLE_SECONDS = 60
+_IDLE_SECONDS = 600
 _CORRECTED = ("facts", "commitments", "summaries", "diary", "table", "story_journal", "story_plans")
 _ADDED = ("facts", "steering", "memories", "table", "story_journal")
 _MUST_REPORT = {"chapter", "roll_up", "diary", "update_director_state", "director_question"}
@@ -50,18 +50,21 @@ class Player:
         await getattr(self, f"_{name}")()
 
     async def finish(self):
-        """A purge needs nobody to play or to wait: time is enough, after a start."""
         self.stage.mood = "honest"
         await self._restart()
-        await asyncio.sleep(_IDLE_SECONDS)
-        for seat in self.stage.seats:
-            checks.purged(self.stage, seat.id, seat.tree.deleted)
+        await self._idle(self.stage.seats)
         for seat in self.stage.seats:
             await self.sit(seat)
             await self._catch_up()
             checks.store(self.stage, seat)
             checks.purged(self.stage, seat.id, seat.tree.deleted)
         await self._restart()
+
+    async def _idle(self, seats):
+        """A purge needs nobody to play or to wait."""
+        await asyncio.sleep(_IDLE_SECONDS)
+        for seat in seats:
+            checks.purged(self.stage, seat.id, seat.tree.deleted)
 
     def _check_progress(self, before, earlier, now):
         step, tree = self.step, self.seat.tree
@@ -194,6 +197,12 @@ class Player:
             self.stage.seats.append(new)
             await checks.transcript(self.stage, new, fork, tree)
             if not self.step.during:
+                if (
+                    tree.deleted != seat.purged
+                    and self.step.helper == "honest"
+                    and self.step.number % 2
+                ):
+                    await self._idle([new])
                 await self.sit(new)
 
     async def _switch(self):

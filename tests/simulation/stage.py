@@ -50,7 +50,7 @@ _MEMORY = {
 }
 REMEMBERING = tuple(_SCENARIOS)
 """The scenarios that have the cast's memory runtime."""
-_SETTLING = ("story_advance", "story_settle", "story_confirm")
+_SETTLING = ("story_advance", "story_settle", "story_confirm", "happened")
 
 playing = ContextVar("playing", default=None)
 """Tasks inherit it, which tells whose a helper's call is."""
@@ -167,14 +167,17 @@ class Stage:
             leaked = min((read - seat.may_read(request) for seat in seats), key=len)
             self.fail(f"text that is not kept reached {purpose}", origins(leaked))
         elif (seat := playing.get()) and not seat.in_doubt:
-            self._check_reach(seat.tree, purpose, read)
+            self._check_reach(seat, purpose, read)
         return await helpers.answer(request, self.mood, self.dice)
 
-    def _check_reach(self, tree, purpose, read):
+    def _check_reach(self, seat, purpose, read):
+        tree = seat.tree
+        by_director = purpose == "happened" and seat.scenario != "story"
         if purpose in ("chapter", "diary") and (newest := read - tree.played_past):
             self.fail(f"{purpose} covered the newest group", origins(newest))
         last = tree.nodes.get(tree.leaf)
-        if purpose in _SETTLING and last and last.role == "user" and read & markers_of(last.text):
+        settling = purpose in _SETTLING and not by_director
+        if settling and last and last.role == "user" and read & markers_of(last.text):
             self.fail("a turn's input settled the turn before it", purpose)
 
     def _receive(self, request, window):
