@@ -12,7 +12,7 @@ from greenroom.slots.module import Job, Module, Quote
 from greenroom.store import chats
 from tests.simulation import script
 from tests.simulation.running import run
-from tests.story.stage_kit import plan, quiet_helpers
+from tests.story.stage_kit import gate_file, plan, quiet_helpers
 from tests.support import connect, everything_stored, first_text, on_both_databases, play
 
 NO_EXPERTS = '{"calls": []}'
@@ -199,6 +199,20 @@ async def test_a_first_turn_that_was_reworded_outlasts_a_rebuild(room, lia, mode
     await chat.edit((await chat.messages())[2].id, "A, reworded.")
 
     assert (await chat.state())["story"]["turn"] == 3
+
+
+async def test_the_choices_after_a_stopped_reply_follow_on_from_its_turn(room, model):
+    quiet_helpers(model)
+    story = await room.import_bytes(gate_file(), "gate.json")
+    chat = await room.start_chat(story=story.id, scenario="story")
+    before = await chat.choices()
+    model.expect("act", "A.", ["B", asyncio.Event()])
+    after = (await chat.choose(before[0].id)).choices
+    listening = await first_text(chat.regenerate())
+    await chat.stop()
+    await listening.aclose()
+
+    assert await chat.choices() == list(after) != before
 
 
 async def stopped_and_swiped(room, lia, model):

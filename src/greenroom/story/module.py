@@ -8,6 +8,7 @@ from greenroom.prompt.sections import Section, Slot
 from greenroom.slots.module import Module
 from greenroom.slots.play import Play
 from greenroom.slots.turn import Choice, Scene, Turn
+from greenroom.store.messages import find
 from greenroom.story import views
 from greenroom.story.briefing import beat_text, known_text, outcome_text, outline, scene_text
 from greenroom.story.content import Lore, Story
@@ -70,6 +71,9 @@ class StoryMode(Module):
         return views.author_view(standing.story, standing.envelope)
 
     async def choices(self, play: Play) -> list[Choice]:
+        """To pick one is to play on from an incomplete reply, so its turn counts here."""
+        if play.tip and play.tip.id != play.chat.leaf_id:
+            play = play.up_to(await play.store.read(find, play.chat.id, play.chat.leaf_id))
         standing = await self._coordinator.standing(play)
         return _choices(standing.story, standing.envelope.world)
 
