@@ -237,6 +237,17 @@ async def test_a_fork_is_delivered_as_its_own_chat_and_a_deleted_chat_is_forgott
     assert service.texts(chat.id) == {}
 
 
+async def test_a_backlog_that_was_deleted_leaves_no_delivery_owed(room, caches, service, model):
+    chat = await imported(room, caches, ["Hello.", "Hi."], **external(service))
+    model.expect("act", "Yes.")
+    await chat.regenerate()
+
+    for message in (await chat.messages())[:-1]:
+        await chat.delete_message(message.id)
+
+    assert not (await chat.wait()).failures
+
+
 async def test_an_import_is_delivered_only_once_it_is_confirmed(room, caches, service, model):
     chat = await imported(room, caches, [f"Line {n}." for n in range(21)], **external(service))
     await play(chat, model, "New.", "Yes.")

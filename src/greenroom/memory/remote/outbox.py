@@ -112,9 +112,10 @@ class Outbox:
     def has_more(self) -> bool:
         owed = any(last <= self._end for last in self.head.unsent)
         released = bool(self.head.held) and self.chat.backfill_confirmed
-        first = self._next_position()
-        if not self.chat.backfill_confirmed:
-            first = max(first, self.chat.backlog_through + 1)
+        first, through = self._next_position(), self.chat.backlog_through
+        held = not self.chat.backfill_confirmed and first <= through
+        if held and self.path.recent(limit=1, first=first, last=through):
+            first = through + 1
         return owed or released or bool(self._exchange(first, END))
 
     def next_delivery(self) -> tuple[Delivery, list[Message]] | None:
