@@ -75,6 +75,15 @@ async def test_where_the_wording_leaves_a_doubt_the_models_label_decides(chat, m
         "I do not enter the crypt.",
         "I try to steal the key.",
         "I give her a long look.",
+        "Slowly, the door opens and a draught comes in.",
+        "We should head to the castle tomorrow.",
+        "If you go into the cave, you die.",
+        "Three years ago, she came to the city.",
+        "Lia waits for Tom to come.",
+        "Lia won't leave the room.",
+        "Sam smiles at Lia and leaves the room.",
+        "(OOC: I promise I will reply tomorrow)",
+        '"I\'d buy an island and fake my death."',
         "The old Bentley rolls in through the gate.",
         "I dreamt that you gave me the key.",
         "“我不能保证一定回来。”",
@@ -180,7 +189,7 @@ async def test_prose_with_a_word_in_stars_is_not_taken_for_speech(chat, model):
     await turn(chat, model, "*smiles at her* I will feed it for you.", prose)
 
     assert await noted(chat, "commitments") == ['Sam: "I will feed it for you."']
-    assert not any("basket" in prompt for prompt in model.prompts(QUESTION))
+    assert not any("basket" in asked and "of speech" in asked for asked in model.prompts(QUESTION))
 
 
 async def test_past_tense_prose_is_read_like_the_present(chat, model):
@@ -210,3 +219,15 @@ async def test_a_promise_is_not_kept_by_the_message_that_makes_it(chat, model):
     await turn(chat, model, f"{PROMISE} I put the key back in my pocket.")
 
     assert [item["status"] for item in (await notes(chat))["commitments"]] == ["open"]
+
+
+@pytest.mark.parametrize(
+    "going", ["Lia watches Hale leave the room.", "Hale's face falls. He walks out and is gone."]
+)
+async def test_whoever_does_the_going_leaves(chat, model, going):
+    await turn(chat, model, "Well.", "Captain Hale walks in.")
+    assert (await notes(chat))["scene"]["present"] == ["Lia", "Sam", "Captain Hale"]
+
+    await turn(chat, model, "Well.", going)
+
+    assert (await notes(chat))["scene"]["present"] == ["Lia", "Sam"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import regex
 
-from greenroom.director.naming import newcomer_in, place_in, subject_in, time_in
+from greenroom.director.naming import leaver_in, newcomer_in, place_in, time_in
 from greenroom.director.state import MAX_NAME, MAX_TEXT
 from greenroom.director.text import Line, Passage, lines
 from greenroom.director.wording import KINDS, odds
@@ -15,17 +15,23 @@ _WORTH_A_QUESTION = -3.5
 _MOST_CHARACTERS_SEARCHED = 12_000
 _UNREAL = regex.compile(
     r"""[?？]\W*$ | \b(maybe|perhaps|might|imagine[sd]?|suppose|tr(y|ies|ied)\ to|dream(s|t|ed)?
-    |nightmare|pretend\w*|(can't|cannot|won't)\ (promise|swear)
-    |(promises?|swear)\ (you\ )?(nothing|no\ such)|no\ promises?|once\ (upon|there\ w(as|ere)))\b
+    |nightmare|pretend\w*|once\ (upon|there\ w(as|ere))|OOC|(can't|cannot|won't)\ (promise|swear)
+    |(promises?|swear)\ (you\ )?(nothing|no\ such)|promise\ (me|you'll)|no\ promises?)\b
     | 也许|或许|可能|假如|差点|仿佛|好像|试图|梦见|假装|不[能敢]保证|[吗呢]\W*$""",
     regex.X | regex.I,
 )
+# Only a promise, a secret or a feeling can be about another time, or in the negative.
 _UNDONE = regex.compile(
-    r"\b((do|does|did|will)(\ not|n't)|never|refuses?|wants?\ to|about\ to)\b"
-    r"|没有|没能|不肯|不愿|打算",
+    r"""\b((do|does|did|could)(\ not|n't)|won't|can't|cannot|never|refuses?|will|should|must|let's
+    |(wants?|about|going|hopes?|plans?)\ to|hopes?|wait(s|ed|ing)?\ for|tomorrow|ago|(?<!as\ )if
+    |good\ (morning|afternoon|evening|night))\b | \w'll\b
+    | 没有|没能|不肯|不愿|打算|明天|如果|要是|阳光|月光""",
     regex.X | regex.I,
 )
-_DENIAL_COSTS = 2.5
+_SUPPOSED = regex.compile(
+    r"\b(would|used to say|(I|we|you)'d(?! (\w+ed|been|never|had)\b))\b|^I think\b"
+)
+_DENIAL_COSTS, _SUPPOSING_COSTS = 5.0, 2.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,17 +44,17 @@ class Cue:
     """The place, person or time that it names."""
 
 
-def cues(line: Line, people: Sequence[str]) -> Iterator[Cue]:
-    """`people` are those present, the player first."""
+def cues(line: Line, people: Sequence[str], before: str = "") -> Iterator[Cue]:
+    """`people` are those present, the player first. `before` is the narration that led to it."""
     text = plain(line)
     if is_unreal(line):
         return
+    undone, supposed = bool(_UNDONE.search(text)), bool(_SUPPOSED.search(text))
     for kind, likely in odds(text, line.spoken).items():
-        if kind not in SPOKEN and _UNDONE.search(text):
-            likely -= _DENIAL_COSTS
+        likely -= _DENIAL_COSTS * (undone and kind not in SPOKEN) + _SUPPOSING_COSTS * supposed
         if likely < _WORTH_A_QUESTION or (line.spoken and kind not in SPOKEN):
             continue
-        found = _named(kind, text, people)
+        found = _named(kind, text, people, before)
         if found != "":
             yield Cue(kind, line, likely, (found or "")[:MAX_NAME])
 
@@ -72,7 +78,7 @@ def plain(line: Line) -> str:
     return line.text[:MAX_TEXT].replace("’", "'")
 
 
-def _named(kind: str, text: str, people: Sequence[str]) -> str | None:
+def _named(kind: str, text: str, people: Sequence[str], before: str) -> str | None:
     """None for a kind that names nothing."""
     match kind:
         case "place":
@@ -80,7 +86,7 @@ def _named(kind: str, text: str, people: Sequence[str]) -> str | None:
         case "enters":
             return newcomer_in(text, people)
         case "leaves":
-            return subject_in(text, people[1:])
+            return leaver_in(text, people, before)
         case "time":
             return time_in(text)
     return None

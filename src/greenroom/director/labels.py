@@ -20,7 +20,7 @@ QUESTION = Question(name="director_question", prompt=prompt_file(__package__, "q
 _SUREST = 6.0
 _A_BARE_WORD = 2.5
 """In log-odds, as is the one above: for a provider that gives no log-probabilities."""
-_LEAST_TO_BE_KEPT, _LEAST_ON_SOMEONES_WORD = 2.7, 3.8
+_LEAST_TO_BE_KEPT, _LEAST_ON_SOMEONES_WORD = 1.75, 2.2
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,24 +8,35 @@ from greenroom.director.wording import word_class
 from greenroom.search.languages import STOP_WORDS
 
 _PLACE = regex.compile(
-    r"""\b(?P<way>into|onto|to|[Ii]nside|aboard|in|at|on|(?:reach|enter|board)(?:e?s|ed|ing)?)
+    r"""\b(?P<way>into|onto|to|[Ii]nside|aboard|in|at|on|(?:gates?|doors?)\ of
+    |(?:reach|enter|board)(?:e?s|ed|ing)?)
     \ (?P<found>(?:the|an?|my|his|her|their|our|your|\p{Lu}[\w']+)\b
       (?:\ (?!(?:and|with|where|to|as|at|in|on|for|by|which|that|before|after|while|without|together
         |again|just|but|from|behind|into|through|under|above|over|when|so|until|beyond|across|near
-        |beside|outside|below|beneath|an?)\b)(?!(?!family|supply|assembly)\w{4,}ly\b)[\w'-]+){0,4})
+        |beside|outside|below|beneath|an?)\b)(?!(?!family|supply|assembly)\w{4,}ly\b)[\w'-]+){0,4}
+      (?:\ (?:at|in)\ \p{Lu}\p{Ll}+\b(?!'))?)
     | (?P<way>[进入回到上抵达]|[身落]在)了?(?![进入回到上抵达来去])(?P<found>\p{Han}{2,10}+)""",
     regex.X,
 )
 _WEAK_WAYS = ("in", "at", "on")
 _NOT_A_PLACE = ("furniture", "prop", "face", "limb", "way", "daytime", "date", "span", "scenery")
-_NAME = regex.compile(r"\b\p{Lu}\p{Ll}+(?:(?:(?<=\b(?:Mrs?|Ms|Dr|St))\.)?[ -]\p{Lu}\p{Ll}+){0,2}")
+_A_NAME = r"(?:O'|Ma?c)?\p{Lu}\p{Ll}+"
+_NAME = regex.compile(rf"\b{_A_NAME}(?:(?:(?<=\b(?:Mrs?|Ms|Dr|St))\.)?[ -]{_A_NAME}){{0,2}}")
 _CHINESE_NAME = regex.compile(
     r"(?:^|[，、])(?:这时|突然|忽然)?，?(?![他她它我你])(?P<found>\p{Han}{2,4}?)"
     r"(?:突然|忽然|匆匆|便|已)?(?=[推走闯跑冲赶端抱提带拎从快大掀出])[^，]*?(?:进|入|出现|赶到|上来)"
 )
 _AFTER_AN_ARTICLE = regex.compile(r"\b(?:[Tt]he|[Aa]n?) (?:[\w-]+ )?\p{Lu}\p{Ll}+$")
+_AN_OPENING_WORD = regex.compile(r"\w+(?:,|ing (?:the|an?|his|her|my|your)\b)|\w{6,}ly ")
+_MOST_CHARACTERS_TO_A_VERB = 60
 _WORD = regex.compile(r"\p{L}+")
-_COMING = ("move", "arrive")
+_COMING, _GOING = ("move", "arrive"), ("move", "depart")
+_BEFORE_A_DOER = regex.compile(
+    r"(?:[,;]|\b(?:and|but|then|as|when|while|watch(?:es|ed)?|sees?|saw|lets?)) (?:\p{Lu}\w+\.? )?$"
+)
+_A_LAST_OBJECT = regex.compile(r"\w+(?:,| and\b)")
+_THE_PLAYER_FIRST = regex.compile(r"(?i)(?:I|we|you)\b|[我你]")
+_A_PRONOUN_FIRST = regex.compile(r"(?:Then )?(?:[Hh]e|[Ss]he)\b")
 _TIME = regex.compile(
     r"""\b(?:(?:after|for|within)\ )?(?:(?:an?|half|another|some|several|few|many|couple|of
         |\d+|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve
@@ -78,26 +89,52 @@ def newcomer_in(text: str, people: Sequence[str]) -> str:
         if _AFTER_AN_ARTICLE.search(text, 0, match.end()) and word_class(words[0]) != "title":
             continue
         gap = min((at - match.end() for at in verbs if at > match.end()), default=len(text))
+        acts = gap <= _MOST_CHARACTERS_TO_A_VERB and not _AN_OPENING_WORD.match(text)
         # Any word has a capital at the start of a sentence.
         doubtful = match.start() == 0 and len(words) == 1
-        if not (doubtful and word_class(words[0]) not in ("", "title", "kin")):
+        if not (doubtful and (word_class(words[0]) not in ("", "title", "kin") or not acts)):
             found.append((doubtful, gap, " ".join(words)))
     return min(found)[2] if found else ""
 
 
-def subject_in(text: str, people: Sequence[str]) -> str:
-    """The first of the people who acts in the text, by their whole name or by one word of it."""
-    places: dict[int, str] = {}
-    for name in people:
-        for word in name.split()[-1:] + [w for w in name.split()[:1] if not word_class(w)]:
-            if match := regex.search(rf"(?<![A-Za-z]){regex.escape(word)}(?![a-z'的])", text):
-                places.setdefault(match.start(), name)
-    return places[min(places)] if places else ""
+def leaver_in(text: str, people: Sequence[str], before: str) -> str:
+    """Whoever does the going, unless that is the player, who is first among the people.
+
+    "He" or "she" is the last one that `before` named.
+    """
+    verbs = [
+        (word_class(w[0]) != "depart", w.start())
+        for w in _WORD.finditer(text)
+        if word_class(w[0]) in _GOING
+    ]
+    _, going = min(verbs, default=(False, len(text)))
+    named = [(at, name) for at, name in _mentions(text, people) if at < going]
+    doers = [
+        name
+        for at, name in named
+        if at == 0 or (_BEFORE_A_DOER.search(text, 0, at) and not _A_LAST_OBJECT.match(text, at))
+    ]
+    if not doers and _A_PRONOUN_FIRST.match(text):
+        doers = [name for _, name in _mentions(before, people[1:], owners=True)]
+    elif not doers and not _THE_PLAYER_FIRST.match(text):
+        doers = [name for _, name in named[:1]]
+    return doers[-1] if doers and doers[-1] not in people[:1] else ""
 
 
 def time_in(text: str) -> str:
     match = _TIME.search(text)
     return match[0] if match else ""
+
+
+def _mentions(text: str, people: Sequence[str], *, owners: bool = False) -> list[tuple[int, str]]:
+    """In order, by the last word of a name, or by its first if that is no title."""
+    ending = "(?![a-z])" if owners else "(?![a-z'的])"
+    return sorted(
+        (match.start(), name)
+        for name in people
+        for word in {*name.split()[-1:], *(w for w in name.split()[:1] if not word_class(w))}
+        for match in regex.finditer(rf"(?<![A-Za-z]){regex.escape(word)}{ending}", text)
+    )
 
 
 def _to_its_noun(phrase: str) -> str:

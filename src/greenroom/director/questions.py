@@ -31,9 +31,10 @@ from greenroom.director.wording import word_class
 _TOKENS_A_QUESTION = 600
 _FEWEST_WORDS = 3
 _LANGUAGES_WITH_CUES = ("English", "Chinese")
+_BY_CHANCE = -1.0
 _ONE_A_SENTENCE = ("promise", "secret", "bond", "item", "harm")
 _MOST_PROMISES_ASKED_ABOUT = 2
-_LINES_AROUND = 2
+_LINES_AROUND, _LINES_BACK = 2, 8
 _LIST_ENTRY = regex.compile(
     r"^(?:- |\d+\. )*(?:(?P<speaker>[^:\n.\"*]{1,40}): )?(?P<text>.+)", regex.MULTILINE
 )
@@ -69,7 +70,7 @@ class _Reader:
             line for whole in material.passages for part in _parts(whole) for line in lines(part)
         ]
         self._promised_at: dict[str, int] = {}
-        """By id: the last line of the message that made it, in this run."""
+        """By id: for one made in this run, the last line of the answer to it."""
 
     async def read(self) -> None:
         cued = self._cued()
@@ -97,17 +98,25 @@ class _Reader:
         """Someone may come and go within one run."""
         people, found = self._people(), []
         for index, line in enumerate(self._lines):
-            for cue in self._cues(line, people):
+            for cue in self._cues(index, people):
                 if cue.found or len(words(line.text)) >= _FEWEST_WORDS:
                     found.append((index, cue))
                 people = [*people, cue.found] if cue.kind == "enters" and cue.odds > -1 else people
         return found
 
-    def _cues(self, line: Line, people: list[str]) -> list[Cue]:
-        if self._material.language in _LANGUAGES_WITH_CUES:
-            return list(cues(line, people))
-        spoken = line.spoken is not False and not is_unreal(line)
-        return [Cue(kind, line, -1) for kind in ("promise", "secret") if spoken]
+    def _cues(self, index: int, people: list[str]) -> list[Cue]:
+        line, earlier = self._lines[index], self._lines[max(index - _LINES_BACK, 0) : index]
+        told = (
+            other.text for other in earlier if other.passage is line.passage and not other.spoken
+        )
+        found = list(cues(line, people, " ".join(told)))
+        if (
+            self._material.language in _LANGUAGES_WITH_CUES
+            or line.spoken is False
+            or is_unreal(line)
+        ):
+            return found
+        return [*found, Cue("promise", line, _BY_CHANCE), Cue("secret", line, _BY_CHANCE)]
 
     async def _settle(self) -> None:
         """Asks about the open commitments that the new text has the most words of."""
@@ -143,11 +152,15 @@ class _Reader:
             case "promise":
                 before = draft.state.commitments
                 draft.owe(CommitmentFields(text=text, known_by=witnesses), evidence)
-                end = max(n for n, other in enumerate(self._lines) if other.passage is line.passage)
+                end = max(
+                    n
+                    for n, other in enumerate(self._lines)
+                    if other.passage.position <= evidence.position + 1
+                )
                 self._promised_at |= {c.id: end for c in draft.state.commitments[len(before) :]}
             case "secret" | "item" | "harm":
                 draft.add_fact(FactFields(text=text, known_by=witnesses), evidence)
-            case "bond":
+            case "bond" if speaker:
                 towards = leads[speaker != leads[1]]
                 draft.relate(RelationshipFields(who=speaker, towards=towards, text=text), evidence)
             case "place":

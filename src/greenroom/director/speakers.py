@@ -6,6 +6,7 @@ import regex
 
 from greenroom.director.state import MAX_NAME
 from greenroom.director.text import Line
+from greenroom.search.languages import STOP_WORDS
 
 _SPEECH_TAG = regex.compile(
     r"(?P<name>\p{Lu}\p{Ll}+) (?:says|said|asks|replies|mutters|whispers|growls|calls|shouts)\b"
@@ -31,7 +32,9 @@ def speaker_of(lines: Sequence[Line], index: int, people: Sequence[str]) -> str:
         return next((n for n in present if tag["name"] in n.split()), tag["name"][:MAX_NAME])
 
     def acting(text: str) -> str | None:
-        return next((name for name in present if text.startswith(f"{name} ")), None)
+        first = text.split()[0]
+        named = (n for n in present if first in n.split() and first.casefold() not in STOP_WORDS)
+        return next((n for n in present if text.startswith(f"{n} ")), None) or next(named, None)
 
     after = narration(lines[index : index + _LINES_AHEAD])[:1]
     before = narration(lines[max(index - _LINES_BACK, 0) : index])[::-1]

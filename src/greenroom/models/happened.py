@@ -5,19 +5,26 @@ import tomllib
 from functools import cache
 from typing import Literal
 
+from greenroom.errors import BadModelOutput
 from greenroom.models.tasks import Helper, Question, TextTask, prompt_file
 from greenroom.models.tokens import estimate_tokens
 
 AS_QUESTION = TextTask(
-    name="as_question", prompt=prompt_file(__package__, "as_question.md"), temperature=0
+    name="as_question",
+    prompt=prompt_file(__package__, "as_question.md"),
+    temperature=0,
+    max_repairs=0,
 )
 HAPPENED = Question(name="happened", prompt=prompt_file(__package__, "happened.md"))
 CALLS = 3
 
-# Each order errs in its own way: the first misses plans, and the second denials.
-_ORDERS = ("{passage}\n\n{question}", "{question}\n\n{passage}\n\nHas that already happened?")
+# The examples, the form of the question, and how much the answer counts.
+_READINGS = (
+    ("reasoned", "Question: {question}\nStory: {passage}\n{question}", 1.0),
+    ("plain", "{question}\n\n{passage}\n\nHas that already happened?", 0.5),
+)
 _SUREST = 3.5
-_A_BARE_WORD = 1.9
+_A_BARE_WORD = 1.5
 
 
 async def odds_that_it_happened(
@@ -29,24 +36,34 @@ async def odds_that_it_happened(
     sentence_is: Literal["statements", "promises"] = "statements",
     least: float,
 ) -> float:
-    """The log-odds of two readings, added. The second is spared where it cannot reach `least`."""
-    question = await helper.write(
-        AS_QUESTION,
-        examples=_examples(sentence_is, player),
-        max_tokens=2 * estimate_tokens(sentence) + 32,
-        sentence=sentence,
-    )
-    total = 0.0
-    for order in _ORDERS:
-        examples = [
-            (order.format(passage=text, question=asked), answer)
-            for text, asked, answer in _examples("readings", player)
-        ]
-        asked = order.format(passage=passage, question=question.splitlines()[0])
-        total += _log_odds(
-            await helper.yes_probability(HAPPENED, examples=examples, asked=asked, player=player)
+    """The log-odds of two readings, weighed together.
+
+    The second is spared where it could not bring them to `least`.
+    """
+    try:
+        question = await helper.write(
+            AS_QUESTION,
+            examples=_examples(sentence_is, player),
+            max_tokens=2 * estimate_tokens(sentence) + 32,
+            sentence=sentence,
         )
-        if total + _SUREST < least:
+    except BadModelOutput:  # It would ramble in the same way every time.
+        question = f"Has this happened: {sentence}"
+    total = 0.0
+    for name, form, weight in _READINGS:
+        examples = [
+            (form.format(passage=text, question=asked), answer)
+            for text, asked, answer in _examples(name, player)
+        ]
+        yes = await helper.yes_probability(
+            HAPPENED,
+            examples=examples,
+            reasoned=name == "reasoned",
+            asked=form.format(passage=passage, question=question.splitlines()[0]),
+            player=player,
+        )
+        total += weight * _log_odds(yes)
+        if total + _READINGS[-1][-1] * _SUREST < least:
             break
     return total
 

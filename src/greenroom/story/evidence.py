@@ -16,7 +16,7 @@ from greenroom.story.hedges import doubt, looks_ahead, seems_unreal, stems
 CONFIRM = Question(name="story_confirm", prompt=prompt_file(__package__, "confirm.md"))
 SURE = 0.72
 SURE_DESPITE_A_HEDGE = 0.9
-_SURE_FOR_A_SMALL_MODEL = 2.7
+_SURE_FOR_A_SMALL_MODEL = 1.63
 
 _USUAL_WINDOW = 16_384
 _TOKENS_BESIDE_THE_TEXT = 2_000

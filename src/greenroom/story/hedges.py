@@ -38,7 +38,7 @@ _SPEECH = re.compile(
 _QUOTE_MARK = re.compile('["“”「」]')
 
 # In log-odds, as fitted on the tuning cases with SmolLM2-1.7B.
-_A_DREAM, _AN_ECHO_IN_A_PLAN, _ALL_TALK, _AN_ECHO_DENIED = 1.25, 2.25, 1.15, 1.2
+_A_DREAM, _AN_ECHO_IN_A_PLAN, _ALL_TALK, _AN_ECHO_DENIED = 1.5, 2.95, 1.3, 0.65
 
 
 def doubt(passage: str, statement: str) -> float:

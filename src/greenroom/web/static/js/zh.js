@@ -77,6 +77,7 @@ export default {
   "Clue": "线索",
   "Clues": "线索",
   "Conditions": "条件",
+  "Embedding text": "文本向量化",
   "Wording a question": "拟定问题",
   "Confirming an event": "确认事件",
   "Connect a model": "连接模型",

@@ -48,6 +48,7 @@ const NAMES = {
   story_advance: t("Advancing the world"),
   story_plan: t("Planning the plot"),
   story_settle: t("Settling an event"),
+  embed: t("Embedding text"),
   as_question: t("Wording a question"),
   happened: t("Confirming an event"),
   story_confirm: t("Confirming an event"),
