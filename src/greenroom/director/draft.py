@@ -79,11 +79,11 @@ class Draft:
         scene = self.state.scene
         name = _spelling(name, scene.present)
         if name in scene.present and not _later(scene.entered.get(name), evidence):
-            self._scene(
-                present=tuple(other for other in scene.present if other != name),
-                entered={other: why for other, why in scene.entered.items() if other != name},
-                left=dict([*scene.left.items(), (name, evidence)][-MAX_PEOPLE:]),
-            )
+            present = tuple(other for other in scene.present if other != name)
+            left = dict([*scene.left.items(), (name, evidence)][-MAX_PEOPLE:])
+            # How they came is kept while their name is, so that it goes with that message.
+            entered = {n: why for n, why in scene.entered.items() if n in present or n in left}
+            self._scene(present=present, entered=entered, left=left)
 
     def add_fact(self, fields: FactFields, evidence: Evidence) -> None:
         facts = self.state.facts

@@ -8,6 +8,7 @@ from greenroom.director.state import (
     MAX_PEOPLE,
     MOST_ITEMS,
     SUMMARY,
+    Commitment,
     Entry,
     Evidence,
     Fact,
@@ -82,10 +83,14 @@ class _Edit:
     def undermines(self, evidence: Evidence, text: str) -> bool:
         if evidence.message == SUMMARY:
             unknown = self._change.old is None and self._change.new is None
-            return unknown or bool(self.gone_terms & terms(f"{text} {evidence.quote}"))
+            return unknown or self._is_echoed_in(f"{text} {evidence.quote}")
         return evidence.message == self._change.message and (
-            letters(evidence.quote) not in self._spelt or bool(self.gone_terms & terms(text))
+            letters(evidence.quote) not in self._spelt or self._is_echoed_in(text)
         )
+
+    def _is_echoed_in(self, text: str) -> bool:
+        """By whole words too: "Christine" has the stem of the "Christopher" that she replaces."""
+        return bool(self.gone_terms & terms(text) or terms(" ".join(self._gone & words(text))))
 
     def is_harmless(self, noted: set[str]) -> bool:
         """A slip of a word or two, in a sentence that neither holds nor suggests any change."""
@@ -122,18 +127,26 @@ def _without(state: State, edits: Mapping[str, _Edit]) -> State:
         return not (evidence and any(edit.undermines(evidence, text) for edit in edits.values()))
 
     def untold(entry: Entry) -> Entry:
-        if not isinstance(entry, Fact):
+        if not isinstance(entry, Fact | Commitment):
             return entry
-        told = {name: why for name, why in entry.told.items() if holds(why)}
-        known_by = tuple(n for n in entry.known_by if n in told or n not in entry.told)
-        return entry.model_copy(update={"told": told, "known_by": known_by})
+        when = entry.evidence.position if entry.evidence else -1
+        came = state.scene.entered.items()
+        absent = {name for name, why in came if why.position <= when and not holds(why, name)}
+        if isinstance(entry, Fact):
+            told = {name: why for name, why in entry.told.items() if holds(why)}
+            absent = (absent | entry.told.keys()) - told.keys()
+            entry = entry.model_copy(update={"told": told})
+        known_by = tuple(name for name in entry.known_by if name not in absent)
+        return entry.model_copy(update={"known_by": known_by})
 
     def scene(old: Scene) -> Scene:
         entered = {name: why for name, why in old.entered.items() if holds(why, name)}
-        left = {name: why for name, why in old.left.items() if holds(why)}
-        stayed = [name for name in old.present if name in entered or name not in old.entered]
+        never_came = old.entered.keys() - entered.keys()
+        gone = {name: why for name, why in old.left.items() if name not in never_came}
+        left = {name: why for name, why in gone.items() if holds(why)}
+        stayed = [name for name in old.present if name not in never_came]
         values: dict[str, object] = {"entered": entered, "left": left}
-        values["present"] = (*stayed, *(name for name in old.left if name not in left))[:MAX_PEOPLE]
+        values["present"] = (*stayed, *(name for name in gone if name not in left))[:MAX_PEOPLE]
         if not holds(old.place_from, old.place):
             values |= {"place": "", "place_from": None}
         if not holds(old.time_from, old.time):
