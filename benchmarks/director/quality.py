@@ -1,6 +1,6 @@
 """How well the director reads a scene on a real model: one run for each scene, in the engine.
 
-python -m benchmarks.director.quality [report|report_b|tune]
+python -m benchmarks.director.quality [report|tune]
 """
 
 import asyncio

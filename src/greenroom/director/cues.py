@@ -31,6 +31,9 @@ _UNDONE = regex.compile(
 _SUPPOSED = regex.compile(
     r"\b(would|used to say|(I|we|you)'d(?! (\w+ed|been|never|had)\b))\b|^I think\b"
 )
+_A_TALE = regex.compile(
+    r"(?i)\b(dream(t|ed)?|nightmare|pretend|once (upon|there)|script|rehearsal)\b|梦见|假装|从前有"
+)
 _DENIAL_COSTS, _SUPPOSING_COSTS = 5.0, 2.5
 
 
@@ -67,6 +70,11 @@ def likely_kinds(passages: Iterable[Passage], people: Sequence[str] = ()) -> set
             return set(KINDS)
         kinds |= {c.kind for line in lines(passage) for c in cues(line, people) if c.odds >= 0}
     return kinds
+
+
+def opens_a_tale(line: Line) -> bool:
+    """What follows it may well be a dream, a story or a part in a play."""
+    return _A_TALE.search(plain(line)) is not None
 
 
 def is_unreal(line: Line) -> bool:

@@ -10,7 +10,7 @@ import regex
 
 from greenroom.director import labels
 from greenroom.director.allowance import Allowance
-from greenroom.director.cues import Cue, cues, is_unreal
+from greenroom.director.cues import Cue, cues, is_unreal, opens_a_tale
 from greenroom.director.draft import Draft
 from greenroom.director.material import Material
 from greenroom.director.speakers import speaker_of
@@ -31,7 +31,7 @@ from greenroom.director.wording import word_class
 _TOKENS_A_QUESTION = 600
 _FEWEST_WORDS = 3
 _LANGUAGES_WITH_CUES = ("English", "Chinese")
-_BY_CHANCE = -1.0
+_BY_CHANCE, _IN_A_TALE = -1.0, 3.0
 _ONE_A_SENTENCE = ("promise", "secret", "bond", "item", "harm")
 _MOST_PROMISES_ASKED_ABOUT = 2
 _LINES_AROUND, _LINES_BACK = 2, 8
@@ -99,7 +99,7 @@ class _Reader:
         people, found = self._people(), []
         for index, line in enumerate(self._lines):
             for cue in self._cues(index, people):
-                if cue.found or len(words(line.text)) >= _FEWEST_WORDS:
+                if cue.found or len(words(line.text)) >= _FEWEST_WORDS + (line.spoken is False):
                     found.append((index, cue))
                 people = [*people, cue.found] if cue.kind == "enters" and cue.odds > -1 else people
         return found
@@ -109,7 +109,8 @@ class _Reader:
         told = (
             other.text for other in earlier if other.passage is line.passage and not other.spoken
         )
-        found = list(cues(line, people, " ".join(told)))
+        doubt = _IN_A_TALE * any(map(opens_a_tale, earlier))
+        found = [replace(c, odds=c.odds - doubt) for c in cues(line, people, " ".join(told))]
         if (
             self._material.language in _LANGUAGES_WITH_CUES
             or line.spoken is False
