@@ -84,7 +84,7 @@ async def test_where_the_wording_leaves_a_doubt_the_models_label_decides(chat, m
         "Sam smiles at Lia and leaves the room.",
         "(OOC: I promise I will reply tomorrow)",
         '"I\'d buy an island and fake my death."',
-        '"Just a dream. The mayor was dead."',
+        '"Just a dream. The bridge was gone."',
         "The old Bentley rolls in through the gate.",
         "I dreamt that you gave me the key.",
         "“我不能保证一定回来。”",
