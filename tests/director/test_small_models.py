@@ -232,3 +232,11 @@ async def test_whoever_does_the_going_leaves(chat, model, going):
     await turn(chat, model, "Well.", going)
 
     assert (await notes(chat))["scene"]["present"] == ["Lia", "Sam"]
+
+
+async def test_a_promise_that_is_told_with_a_loan_is_a_commitment(chat, model):
+    await turn(chat, model, "Well.", "*Bram took the lamp and promised to return it.*")
+
+    assert await noted(chat, "commitments") == [
+        "Lia: *Bram took the lamp and promised to return it.*"
+    ]

@@ -34,6 +34,10 @@ _SUPPOSED = regex.compile(
 _A_TALE = regex.compile(
     r"(?i)\b(dream(t|ed)?|nightmare|pretend|once (upon|there)|script|rehearsal)\b|梦见|假装|从前有"
 )
+_A_PROMISE_TOLD = regex.compile(
+    r"(?<!\bas (\w+ ){0,2})\b(promise[sd]|swears?|swore|sworn|vow(s|ed)) (\w+ )?to\b|\bowes\b"
+)
+_SAID_OUTRIGHT = 2.5
 _DENIAL_COSTS, _SUPPOSING_COSTS = 5.0, 2.5
 
 
@@ -55,6 +59,8 @@ def cues(line: Line, people: Sequence[str], before: str = "") -> Iterator[Cue]:
     undone, supposed = bool(_UNDONE.search(text)), bool(_SUPPOSED.search(text))
     for kind, likely in odds(text, line.spoken).items():
         likely -= _DENIAL_COSTS * (undone and kind not in SPOKEN) + _SUPPOSING_COSTS * supposed
+        if kind == "promise" and not line.spoken and not undone and _A_PROMISE_TOLD.search(text):
+            likely = max(likely, _SAID_OUTRIGHT)
         if likely < _WORTH_A_QUESTION or (line.spoken and kind not in SPOKEN):
             continue
         found = _named(kind, text, people, before)

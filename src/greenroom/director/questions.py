@@ -77,14 +77,14 @@ class _Reader:
         margins = await self._judge.margins([cue for _, cue in cued])
         passed = sorted(
             (
-                (index, -margin, cue)
+                (index, cue.kind != "promise", -margin, cue)
                 for (index, cue), margin in zip(cued, margins, strict=True)
                 if margin >= 0
             ),
-            key=lambda one: one[:2],
+            key=lambda one: one[:3],
         )
         noted = set()
-        for index, _, cue in passed:
+        for index, *_, cue in passed:
             if not (cue.kind in _ONE_A_SENTENCE and index in noted):
                 self._record(cue, index)
             noted |= {index} if cue.kind in _ONE_A_SENTENCE else set()

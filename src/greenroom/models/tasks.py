@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
@@ -44,7 +44,7 @@ class BaseTask:
     max_repairs: int = 1
     temperature: float = 0
 
-    def render(self, /, examples: Iterable[Sequence[str]] = (), **values: Any) -> Request:
+    def render(self, /, **values: Any) -> Request:
         """Values are data: nothing in them is read as a template.
 
         `examples` are pairs of a question and its answer, put first as if they had been asked.
@@ -52,7 +52,7 @@ class BaseTask:
         system, user = (part.render(values).strip() for part in self._templates)
         shown = (
             turn
-            for asked, answer in examples
+            for asked, answer in values.get("examples", ())
             for turn in (PromptMessage("user", asked), PromptMessage("assistant", answer))
         )
         return Request(
@@ -75,8 +75,8 @@ class Task(BaseTask, Generic[T]):
 
     output: type[T]
 
-    def render(self, /, examples: Iterable[Sequence[str]] = (), **values: Any) -> Request:
-        return replace(super().render(examples, **values), schema=schema_of(self.output))
+    def render(self, /, **values: Any) -> Request:
+        return replace(super().render(**values), schema=schema_of(self.output))
 
 
 @dataclass(frozen=True, kw_only=True)
