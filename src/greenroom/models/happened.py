@@ -24,7 +24,7 @@ _READINGS = (
     ("plain", "{question}\n\n{passage}\n\nHas that already happened?", 0.5),
 )
 _SUREST = 3.5
-_A_BARE_WORD = 1.5
+_WEIGHT = sum(weight for *_, weight in _READINGS)
 
 
 async def odds_that_it_happened(
@@ -35,11 +35,15 @@ async def odds_that_it_happened(
     *,
     sentence_is: Literal["statements", "promises"] = "statements",
     least: float,
+    two_bare_yeses: float = 2.25,
 ) -> float:
-    """The log-odds of two readings, weighed together.
+    """The log-odds of two readings, weighed together, to be compared with `least`.
 
-    The second is spared where it could not bring them to `least`.
+    No reading is made that could not change that comparison. `two_bare_yeses` is the most
+    that a provider without log-probabilities can reach.
     """
+    if least > _WEIGHT * _SUREST:
+        return 0.0
     try:
         question = await helper.write(
             AS_QUESTION,
@@ -49,29 +53,31 @@ async def odds_that_it_happened(
         )
     except BadModelOutput:  # It would ramble in the same way every time.
         question = f"Has this happened: {sentence}"
-    total = 0.0
+    total, unread = 0.0, _WEIGHT
     for name, form, weight in _READINGS:
         examples = [
             (form.format(passage=text, question=asked), answer)
             for text, asked, answer in _examples(name, player)
         ]
-        yes = await helper.yes_probability(
+        answer = await helper.yes_or_no(
             HAPPENED,
             examples=examples,
             reasoned=name == "reasoned",
             asked=form.format(passage=passage, question=question.splitlines()[0]),
             player=player,
         )
-        total += weight * _log_odds(yes)
-        if total + _READINGS[-1][-1] * _SUREST < least:
+        surest = two_bare_yeses / _WEIGHT if answer.bare else _SUREST
+        total += weight * _log_odds(answer.probability, surest)
+        unread -= weight
+        if not total - unread * _SUREST < least <= total + unread * surest:
             break
     return total
 
 
-def _log_odds(yes: float) -> float:
-    if yes in (0, 1):  # The provider gives no log-probabilities.
-        return _A_BARE_WORD if yes else -_A_BARE_WORD
-    return min(max(math.log(yes / (1 - yes)), -_SUREST), _SUREST)
+def _log_odds(yes: float, surest: float) -> float:
+    if yes in (0, 1):
+        return surest if yes else -surest
+    return min(max(math.log(yes / (1 - yes)), -surest), surest)
 
 
 def _examples(name: str, player: str) -> list[list[str]]:

@@ -93,6 +93,14 @@ class Question(BaseTask):
     max_tokens: int = 4
 
 
+@dataclass(frozen=True, slots=True)
+class YesOrNo:
+    probability: float
+    """Of "Yes"."""
+    bare: bool
+    """There was only the word to go by, and no log-probabilities."""
+
+
 class Helper:
     """Runs tasks on one model, and reports every call to `log`."""
 
@@ -148,8 +156,11 @@ class Helper:
 
     async def yes_probability(self, task: Question | TextTask, /, **values: Any) -> float:
         """From log-probabilities where the provider gives them; else 1 or 0, from the word."""
+        return (await self.yes_or_no(task, **values)).probability
+
+    async def yes_or_no(self, task: Question | TextTask, /, **values: Any) -> YesOrNo:
         request = replace(task.render(**values), top_logprobs=10)
-        return await self._ask(task, request, _yes_probability)
+        return await self._ask(task, request, _yes_or_no)
 
     async def _ask(self, task: BaseTask, request: Request, read: Callable[[Completion], R]) -> R:
         asked, reason = request, ""
@@ -204,14 +215,14 @@ def _verdict(text: str) -> bool | None:
     return _VERDICTS.get(word[0].lower()) if word else None
 
 
-def _yes_probability(completion: Completion) -> float:
+def _yes_or_no(completion: Completion) -> YesOrNo:
     mass: dict[bool | None, float] = {True: 0, False: 0, None: 0}
     # After reasoning, the first token was not the answer.
     if not completion.reasoning.strip():
         for token, logprob in completion.first_token_logprobs.items():
             mass[_verdict(token)] += math.exp(min(logprob, 0))
     if mass[True] + mass[False] > mass[None]:
-        return mass[True] / (mass[True] + mass[False])
+        return YesOrNo(mass[True] / (mass[True] + mass[False]), bare=False)
     if (verdict := _verdict(completion.text)) is None:
         raise ValueError('it must be the one word "Yes" or "No"')
-    return float(verdict)
+    return YesOrNo(float(verdict), bare=True)
