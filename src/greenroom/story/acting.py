@@ -33,8 +33,10 @@ def act(story: Story, world: World, intent: Intent, seed: str, *, dice: bool = T
         flags=(*deed.flags, *(flag for flag, raised in flags.items() if raised)),
     )
     walked_from = world.place if moved and intent.verb == "go" else None
-    pending = (*world.pending, Pending(turn=now.turn, walked_from=walked_from))
-    return now.snapshot(outcome=outcome, untold=(), pending=pending)
+    pending = Pending(
+        turn=now.turn, place=now.place, present=tuple(now.present()), walked_from=walked_from
+    )
+    return now.snapshot(outcome=outcome, untold=(), pending=(*world.pending, pending))
 
 
 class _Deed:

@@ -54,7 +54,8 @@ class Envelope(Part):
 
     def fits(self, story: Story) -> bool:
         world = self.world
-        return world.place in story.places and (not world.ending or world.ending in story.endings)
+        places = {world.place, *(turn.place for turn in world.pending)}
+        return places <= story.places.keys() and (not world.ending or world.ending in story.endings)
 
     def messages(self) -> set[str]:
         """The ids of all whose text it needs."""

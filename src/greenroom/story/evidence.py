@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from greenroom.models.happened import odds_that_it_happened
 from greenroom.models.sizes import is_small
 from greenroom.models.tasks import Helper, Question, prompt_file
-from greenroom.models.tokens import estimate_tokens
+from greenroom.prompt.fitting import clip
 from greenroom.search.passages import whole_sentence_spans
-from greenroom.story.content import Part
-from greenroom.story.hedges import doubt, looks_ahead, seems_unreal, stems
+from greenroom.story.content import Part, Story
+from greenroom.story.hedges import Hedges, stems
+from greenroom.story.passage import Passage, plain
 
 CONFIRM = Question(name="story_confirm", prompt=prompt_file(__package__, "confirm.md"))
 SURE = 0.72
 SURE_DESPITE_A_HEDGE = 0.9
 _SURE_FOR_A_SMALL_MODEL = 1.63
+_MOST_DOUBT_FOR_BARE_WORDS = 0.62
+"""Less than a denial's: a bare "Yes" cannot be surer for one. Talk beside the deed is free."""
 
 _USUAL_WINDOW = 16_384
 _TOKENS_BESIDE_THE_TEXT = 2_000
@@ -44,7 +47,7 @@ class Evidence:
         """All of it, unless that is more than the helper's window can hold."""
         text = "\n".join(map(plain, self.replies.values()))
         room = max((await helper.window() or _USUAL_WINDOW) - _TOKENS_BESIDE_THE_TEXT, 256)
-        return clipped(text, len(text) * room // max(estimate_tokens(text), 1))
+        return clip(text, room)
 
 
 class Quote(Part):
@@ -110,30 +113,34 @@ def likely_quotes(statement: str, texts: Mapping[str, str]) -> list[Quote]:
 
 
 async def confirmed(
-    helper: Helper, statement: str, quote: Quote, texts: Mapping[str, str], player: str
+    helper: Helper, story: Story, statement: str, quote: Quote, texts: Mapping[str, str]
 ) -> bool:
     """The text around the quote is shown too: only that tells a deed from a dream of it."""
-    text = texts[quote.message]
-    before = text[max(quote.start - _CONTEXT_CHARACTERS, 0) : quote.start]
-    quoted, after = text[quote.start : quote.end], text[quote.end :][:_CONTEXT_CHARACTERS]
-    passage = plain(before + quoted + after)
+    text, player = texts[quote.message], story.player_name
+    start, end = max(quote.start - _CONTEXT_CHARACTERS, 0), quote.end + _CONTEXT_CHARACTERS
+    passage = Passage.cut(text, start, end)
+    hedges = Hedges(player, (n for who in story.cast.values() for n in (who.name, *who.aliases)))
     if is_small(helper.model.name):
-        least = _SURE_FOR_A_SMALL_MODEL + doubt(passage, statement.replace(player, ""))
-        return await odds_that_it_happened(helper, statement, passage, player, least=least) >= least
+        doubt = hedges.doubt(passage, statement)
+        least = _SURE_FOR_A_SMALL_MODEL + doubt.total
+        bare = _SURE_FOR_A_SMALL_MODEL + _MOST_DOUBT_FOR_BARE_WORDS + doubt.beside_the_deed
+        return least <= await odds_that_it_happened(
+            helper, statement, passage.text, player, least=least, two_bare_yeses=bare
+        )
+    before, after = text[start : quote.start], text[quote.end : end]
+    quoted = text[quote.start : quote.end]
     sentence = _SENTENCE_END.split(before)[-1] + quoted + _SENTENCE_END.split(after)[0]
     clause = _ARTICLE.sub(lambda article: article[0].lower(), statement.rstrip(".。"))
-    yes = await helper.yes_probability(CONFIRM, passage=passage, statement=clause, player=player)
-    hedged = seems_unreal(passage, statement) or looks_ahead(sentence)
+    yes = await helper.yes_probability(
+        CONFIRM, passage=passage.text, statement=clause, player=player
+    )
+    hedged = hedges.seems_unreal(passage.text, statement) or hedges.looks_ahead(sentence)
     return yes >= (SURE_DESPITE_A_HEDGE if hedged else SURE)
 
 
 def clipped(text: str, most: int) -> str:
     """The two ends of a text that has more characters than that."""
     return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
-
-
-def plain(text: str) -> str:
-    return " ".join(text.replace("*", "").split())
 
 
 def letters(text: str) -> str:

@@ -1,11 +1,13 @@
 """Wording that a model reads past: a small one hardly tells "will" or a dream from "did"."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from greenroom.search.languages import STOP_WORDS
-from greenroom.search.passages import whole_sentence_spans
 from greenroom.search.terms import stem, tokens_of
+from greenroom.story.mentions import blanked
+from greenroom.story.passage import Passage
 
 _NOT_YET = re.compile(
     r"(?i)(?<!the )(?<!last )\b(will|shall|would|might|if|unless|as soon as|gonna)\b"
@@ -35,45 +37,76 @@ _SPEECH = re.compile(
     r"(?i)\b(say|ask|refuse|order|challenge|propose|accept|tell|reveal|confess|admit|forgive)(e?s)?\b"
     r"|说|问|告诉|承认|打听|催"
 )
-_QUOTE_MARK = re.compile('["“”「」]')
+_CLEAR_ECHO = 0.6
+_ARTICLES = ("The", "A", "An")
 
 # In log-odds, as fitted on the tuning cases with SmolLM2-1.7B.
 _A_DREAM, _AN_ECHO_IN_A_PLAN, _ALL_TALK, _AN_ECHO_DENIED = 1.5, 2.95, 1.3, 0.65
 
 
-def doubt(passage: str, statement: str) -> float:
-    """How much surer a small model must be, for all that it tends to read past here."""
-    about, parts = stems(statement), list(_parts(passage))
-    echoes = [(len(stems(text) & about) / max(len(about), 1), text, said) for text, said in parts]
-    planned = [
-        echo
-        for echo, text, said in echoes
-        if looks_ahead(text) or (said and (_NOT_YET_IN_SPEECH.search(text) or "?" in text))
-    ]
-    talk = sum(len(text) for text, said in parts if said) / max(len(passage), 1)
-    promises = bool(_ABOUT_THE_FUTURE.search(statement))
-    return (
-        _A_DREAM * any(seems_unreal(t, statement) and not _DENIED.search(t) for t, _ in parts)
-        + _AN_ECHO_IN_A_PLAN * max(planned, default=0) * (not promises)
-        + _ALL_TALK * talk * (not promises and not _SPEECH.search(statement))
-        + _AN_ECHO_DENIED * any(echo > 0.6 and _DENIED.search(text) for echo, text, _ in echoes)
-    )
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """How much surer a small model must be, in log-odds, for all that it tends to read past."""
+
+    total: float
+    beside_the_deed: float
+    """The part of it that is only for talk, where the narration itself tells the deed."""
 
 
-def looks_ahead(sentence: str) -> bool:
-    return bool(_NOT_YET.search(sentence))
+class Hedges:
+    """Reads past names: Will is no future tense, and 林梦 no dream."""
 
+    def __init__(self, player: str, cast: Iterable[str]) -> None:
+        self._player = player
+        self._names = {form for name in (player, *cast) for form in _written_forms(name)}
 
-def seems_unreal(passage: str, statement: str) -> bool:
-    """A dream or a vision is near, and the statement is not about one."""
-    return bool(_UNREAL.search(passage)) and not _UNREAL.search(statement)
+    def doubt(self, passage: Passage, statement: str) -> Doubt:
+        # A reply calls the player "you", so it cannot echo their name.
+        about = stems(blanked(statement, [self._player]).replace("_", " "))
+        statement = blanked(statement, self._names)
+        echoes = [
+            (len(stems(text) & about) / max(len(about), 1), blanked(text, self._names), said)
+            for text, said in passage.sentences
+        ]
+        planned = [
+            echo
+            for echo, text, said in echoes
+            if _NOT_YET.search(text) or (said and (_NOT_YET_IN_SPEECH.search(text) or "?" in text))
+        ]
+        dream = any(_is_unreal(t, statement) and not _DENIED.search(t) for _, t, _ in echoes)
+        talk = sum(len(text) for text, said in passage.sentences if said)
+        promises = bool(_ABOUT_THE_FUTURE.search(statement))
+        of_a_deed = not promises and not _SPEECH.search(statement)
+        for_talk = _ALL_TALK * talk / max(len(passage.text), 1) * of_a_deed
+        clear = [(text, said) for echo, text, said in echoes if echo > _CLEAR_ECHO]
+        total = (
+            _A_DREAM * dream
+            + _AN_ECHO_IN_A_PLAN * max(planned, default=0) * (not promises)
+            + for_talk
+            + _AN_ECHO_DENIED * any(_DENIED.search(text) for text, _ in clear)
+        )
+        return Doubt(total, for_talk * any(not said for _, said in clear))
+
+    def looks_ahead(self, sentence: str) -> bool:
+        return bool(_NOT_YET.search(blanked(sentence, self._names)))
+
+    def seems_unreal(self, passage: str, statement: str) -> bool:
+        return _is_unreal(blanked(passage, self._names), blanked(statement, self._names))
 
 
 def stems(text: str) -> set[str]:
     return {stem(token) for token in tokens_of(text) if token.isalnum() and token not in STOP_WORDS}
 
 
-def _parts(passage: str) -> Iterator[tuple[str, bool]]:
-    """Each sentence of speech or of narration, and whether it is speech."""
-    for number, span in enumerate(_QUOTE_MARK.split(passage)):
-        yield from ((span[start:end], number % 2 == 1) for start, end in whole_sentence_spans(span))
+def _is_unreal(passage: str, statement: str) -> bool:
+    """A dream or a vision is near, and the statement is not about one."""
+    return bool(_UNREAL.search(passage)) and not _UNREAL.search(statement)
+
+
+def _written_forms(name: str) -> list[str]:
+    """Those that can be told from a common word, which "will" and a lone 梦 cannot."""
+    words = name.split()
+    forms = [name[:1].upper() + name[1:]]
+    if len(words) > 1:
+        forms += [name, *(word for word in words if word.istitle() and word not in _ARTICLES)]
+    return [form for form in forms if len(form) > 1]

@@ -8,8 +8,8 @@ from pydantic import BaseModel, StringConstraints
 from greenroom.slots.module import Collection
 from greenroom.slots.play import Play
 from greenroom.story.coordinator import Coordinator, Standing
-from greenroom.story.evidence import plain
 from greenroom.story.narrative import Narrative
+from greenroom.story.passage import plain
 from greenroom.transcript.corrections import Correction, Item, overlay
 
 JOURNAL = "story_journal"

@@ -7,6 +7,7 @@ from ahocorasick_rs import AhoCorasick
 
 # Thai, Chinese, Japanese and Korean put no space after a name, so a key may touch their letters.
 _SPACED_LETTER = re.compile(r"[^\W_\u0e00-\u0eff\u2e80-\ud7ff]")
+_WORD_EDGE = f"(?:(?<!{_SPACED_LETTER.pattern})|(?!{_SPACED_LETTER.pattern}))"
 
 
 class Mentions:
@@ -31,6 +32,14 @@ class Mentions:
 
 def mentions(text: str, words: Iterable[str]) -> bool:
     return bool(Mentions([words]).find(text))
+
+
+def blanked(text: str, words: Iterable[str]) -> str:
+    """With a "_" for each of them that stands as a whole word, and in the same case."""
+    found = sorted((word for word in words if word and word in text), key=len, reverse=True)
+    if not found:
+        return text
+    return re.sub(f"{_WORD_EDGE}(?:{'|'.join(map(re.escape, found))}){_WORD_EDGE}", "_", text)
 
 
 def _inside_a_word(text: str, at: int) -> bool:

@@ -11,7 +11,7 @@ from greenroom.errors import BadModelOutput, GreenroomError
 from greenroom.models.tasks import Helper, Question, Task, prompt_file
 from greenroom.story.briefing import outline
 from greenroom.story.content import PLANNED, Kind, Scope, Story
-from greenroom.story.evidence import SURE, Evidence, clipped, find_quote, plain
+from greenroom.story.evidence import SURE, Evidence, clipped, find_quote
 from greenroom.story.narrative import (
     Narrative,
     Planned,
@@ -20,6 +20,7 @@ from greenroom.story.narrative import (
     directions,
     standing_rewrite,
 )
+from greenroom.story.passage import plain
 from greenroom.story.rules import Situation
 from greenroom.story.stage import stage_of
 from greenroom.story.world import World

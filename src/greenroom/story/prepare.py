@@ -11,9 +11,10 @@ from greenroom.models.tasks import Helper, Task, TextTask, prompt_file
 from greenroom.story.acting import act
 from greenroom.story.briefing import outline
 from greenroom.story.content import Story
-from greenroom.story.evidence import clipped, letters, plain
+from greenroom.story.evidence import clipped, letters
 from greenroom.story.mentions import mentions
 from greenroom.story.options import Option, options
+from greenroom.story.passage import plain
 from greenroom.story.stage import Stage, stage_of
 from greenroom.story.world import Intent, Outcome, World
 

@@ -80,7 +80,7 @@ async def settle_event(
     try:
         # The built-in model has no name until it has started.
         judge = _judge_narrowly if is_small((await helper.model.info()).name) else _judge
-        judged = await judge({id_: open_[id_] for id_ in ids}, evidence, helper, story.player_name)
+        judged = await judge({id_: open_[id_] for id_ in ids}, evidence, helper, story)
     except GreenroomError as error:
         return Settlement(
             "unknown", narrative, diagnostics=(f"A beat is not settled yet. {error}",)
@@ -121,18 +121,18 @@ def closed(
 
 
 async def _judge_narrowly(
-    objectives: dict[str, Objective], evidence: Evidence, helper: Helper, player: str
+    objectives: dict[str, Objective], evidence: Evidence, helper: Helper, story: Story
 ) -> Verdict | None:
     """Asked for a quote, a small model copies the statement. So code finds one to confirm."""
     id_, dealt = next(iter(objectives.items()))
     for quote in likely_quotes(dealt.outcome, evidence.replies)[:_MOST_QUOTES_TRIED]:
-        if await confirmed(helper, dealt.outcome, quote, evidence.replies, player):
+        if await confirmed(helper, story, dealt.outcome, quote, evidence.replies):
             return Verdict({id_: quote})
     return Verdict({})
 
 
 async def _judge(
-    objectives: dict[str, Objective], evidence: Evidence, helper: Helper, player: str
+    objectives: dict[str, Objective], evidence: Evidence, helper: Helper, story: Story
 ) -> Verdict | None:
     """The first objective is the one that was dealt. None if the text is unclear about that."""
     ids = dict(enumerate(objectives, 1))
@@ -152,7 +152,7 @@ async def _judge(
         outcomes=[objective.outcome for objective in objectives.values()],
         action=clipped(evidence.action, _MOST_CHARACTERS_OF_AN_ACTION),
         passage=await evidence.text_for(helper),
-        player=player,
+        player=story.player_name,
     )
     findings = {ids[f.number]: f for f in reversed(judgement.findings) if f.number in ids}
     if ids[1] in findings and findings[ids[1]].verdict == "unclear":
@@ -161,11 +161,11 @@ async def _judge(
     for id_, finding in reversed(findings.items()):
         quote, outcome = find_quote(finding.quote, evidence.replies), objectives[id_].outcome
         if quote and finding.verdict == "happened":
-            if await confirmed(helper, outcome, quote, evidence.replies, player):
+            if await confirmed(helper, story, outcome, quote, evidence.replies):
                 done[id_] = quote
         elif quote and finding.verdict == "ruled_out" and id_ == ids[1]:
             statement = f"this can never happen now: {outcome}"
-            ruled_out = await confirmed(helper, statement, quote, evidence.replies, player)
+            ruled_out = await confirmed(helper, story, statement, quote, evidence.replies)
     return Verdict(done, ruled_out, judgement.mood)
 
 

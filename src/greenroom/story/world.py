@@ -66,6 +66,9 @@ class Pending(Part):
     """A turn whose reply has not been settled."""
 
     turn: int
+    place: str
+    present: tuple[str, ...]
+    """The scene that the reply was written for, which later turns may have left."""
     walked_from: str | None = None
 
 
