@@ -69,6 +69,27 @@ async def test_an_overflow_gives_its_numbers_and_corrects_the_window(server, err
         assert (await model.info()).window == 4096
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(refusal(status, "context deadline exceeded") for status in (408, 500, 504)),
+        *(refusal(status, "The maximum context length is 4096.") for status in (502, 503, 504)),
+        refusal(500, "Client.Timeout exceeded while awaiting headers: context canceled"),
+        Streamed([{"error": {"message": "context deadline exceeded"}}]),
+    ],
+)
+async def test_a_time_out_is_retried_and_is_no_overflow(server, reply):
+    server.expect(reply, "Done.")
+    assert (await answer_of(server)).text == "Done."
+
+
+@pytest.mark.parametrize("status", [400, 500])
+async def test_an_overflow_in_other_words_is_still_one(server, status):
+    server.expect(refusal(status, "Context size has been exceeded."))
+    with pytest.raises(ContextOverflow):
+        await answer_of(server)
+
+
 async def test_a_server_that_is_down_is_named():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -35,6 +35,12 @@ async def test_ollama_is_recognised_and_told_its_window_and_never_to_truncate(se
     assert (body["truncate"], body["think"], body["format"]) == (False, False, {"type": "object"})
 
 
+async def test_a_stream_cut_inside_a_line_is_tried_again(server):
+    whole = lines({"message": {"content": "Yes."}}, {"done": True, "done_reason": "stop"})
+    server.expect(Streamed([b'{"message": {"con'], finish=None), whole)
+    assert (await answer_of(server)).text == "Yes."
+
+
 async def test_an_error_line_breaks_the_stream(server):
     server.expect(lines({"message": {"content": "She"}}, {"error": "The runner stopped."}))
     with pytest.raises(StreamBroken, match="runner stopped"):

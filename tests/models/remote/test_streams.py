@@ -41,6 +41,45 @@ async def test_an_event_may_be_cut_anywhere_and_end_in_crlf(server):
         assert (await collect(stream, []))[-1].text == "A北塔\u2028é"
 
 
+A, B = (b'data: {"choices": [{"delta": {"content": "%s"}}]}\n' % text for text in (b"A", b"B"))
+TWO_LINES = A.replace(b" [", b"\ndata: [")
+STOP = b'data: {"choices": [{"delta": {},\ndata: "finish_reason": "stop"}]}'
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+@pytest.mark.parametrize(
+    "body",
+    [b"\xef\xbb\xbf" + A + b"\n" + B + b"\n", TWO_LINES + b"\n" + B + b"\n", A + B],
+    ids=["a byte order mark", "an event over two lines", "no blank lines"],
+)
+async def test_events_are_read_however_they_are_framed(server, body, newline):
+    server.expect(Streamed([(body + STOP).replace(b"\n", newline)], finish=None))
+    assert (await answer_of(server)).text == "AB"
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        b'event: error\ndata: {"message": "Overloaded."}\n\n',
+        b'event: error\r\ndata: {"message":\r\ndata: "Overloaded."}',
+        b"event: error\ndata: Overloaded.\n\n",
+        b'error: {"message": "Overloaded."}\n\n',
+    ],
+)
+async def test_an_error_event_gives_its_reason(server, event):
+    server.always(Streamed([event], finish=None))
+    with pytest.raises(StreamBroken, match=r'It said: "Overloaded\."'):
+        await answer_of(server)
+
+
+@pytest.mark.parametrize("sent", [b'data: {"choices": [{', b"dat", b'{"choices": [{"mess'])
+async def test_a_stream_cut_inside_a_line_is_tried_again(server, sent):
+    server.always(Streamed([sent], finish=None))
+    with pytest.raises(StreamBroken, match="stopped before the end"):
+        await answer_of(server)
+    assert len(server.requests) == 3
+
+
 async def test_a_server_that_does_not_stream_still_works(server):
     server.expect(Plain('{\n "choices": [\n{"message": {"content": "Whole."}}]\n}'))
     assert (await answer_of(server)).text == "Whole."

@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
-from typing import Any
 
 from greenroom.errors import ContextOverflow, KeyRefused, ProviderError, RateLimited, StreamBroken
 from greenroom.models.remote.address import Address
@@ -17,11 +16,17 @@ _CHARACTERS_QUOTED = 300
 
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|(prompt|input) (is )?too long"
-    r"|maximum context length|maximum number of tokens allowed|maximum model length"
-    r"|(exceed|greater than|longer than|overflow)[^.]{0,60}context"
+    r"|maximum context length|maximum number of tokens allowed|maximum model length",
+    re.IGNORECASE,
+)
+_LIKELY_OVERFLOW = re.compile(
+    r"(exceed|greater than|longer than|overflow)[^.]{0,60}context"
     r"|context[^.]{0,40}(exceed|overflow)",
     re.IGNORECASE,
 )
+# Servers written in Go say "context deadline exceeded" of a time-out.
+_TIME_OUT = re.compile(r"deadline|time[d -]{0,2}out|context cancel", re.IGNORECASE)
+_TIME_OUT_OR_GATEWAY_STATUSES = (408, 502, 503, 504)
 _WINDOW = re.compile(
     r"(?:n_ctx\W+|context length (?:is|of)(?: only)? |tokens > |tokens allowed \()(\d{3,9})"
 )
@@ -46,9 +51,9 @@ class RequestRefused(ProviderError):
 class ReportedInStream(Exception):
     """An error inside a 200 response, on its way to `explain`, which takes out the secrets."""
 
-    def __init__(self, event: Any) -> None:
+    def __init__(self, body: str) -> None:
         super().__init__()
-        self.body = json.dumps(event, ensure_ascii=False)
+        self.body = body
 
 
 def explain(
@@ -70,7 +75,7 @@ def explain(
     if status == 401 or (status == 403 and not _NOT_THE_KEY.search(body)) or _BAD_KEY.search(body):
         fault = "refused the key" if address.authorization else "needs a key"
         return KeyRefused(f"{server} {fault}. Set GREENROOM_MODEL_KEY to a valid one.{said}")
-    if _OVERFLOW.search(body):
+    if _is_overflow(status, body):
         return ContextOverflow(
             f"{server} found the prompt too long for the model's window. Set "
             f"GREENROOM_CONTEXT_TOKENS to the window's real size.{said}",
@@ -92,6 +97,13 @@ def explain(
         f"settings.{said}",
         reason,
     )
+
+
+def _is_overflow(status: int, body: str) -> bool:
+    if status in _TIME_OUT_OR_GATEWAY_STATUSES:
+        return False
+    likely = _LIKELY_OVERFLOW.search(body) and not _TIME_OUT.search(body)
+    return bool(likely or _OVERFLOW.search(body))
 
 
 def _reason(body: str) -> str:

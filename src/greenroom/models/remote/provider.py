@@ -147,6 +147,8 @@ class RemoteProvider:
                 async for lines in batches:
                     for chunk in pace.join(map(wire.read, events.read(lines))):
                         yield chunk
+            for chunk in pace.join(map(wire.read, events.last())):
+                yield chunk
             if (document := events.document()) is not None:
                 yield wire.read_document(document)
                 return
