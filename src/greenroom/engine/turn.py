@@ -125,7 +125,7 @@ class _Performance:
             calibration = calibration.counted(self._estimate(budget), completion.usage.input_tokens)
         if not play.chat.calibration:
             self.receipt.warnings += advice(play, self._services.scenarios, info, budget)
-        self._calibration, self._status = calibration, "complete"
+        self._calibration, self._status = calibration.after_turn(budget), "complete"
 
     async def _act(self, info: ModelInfo, budget: Budget) -> Completion:
         modules = self._services.scenarios.get(self._play.settings.scenario).modules

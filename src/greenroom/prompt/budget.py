@@ -21,6 +21,10 @@ _SAFETY = 1.05
 # Outside this range a provider's count is of something else, such as only the uncached part.
 _PLAUSIBLE_SCALES = (0.45, 4.0)
 _LEAST_TOKENS_TO_LEARN_FROM = 100
+_LEAST_GUESSED_PROMPT = 1_024
+_TURNS_BEFORE_WIDENING = 10
+# One cut undoes one widening, so a window that was guessed rightly costs a retry and never a turn.
+_CUT, _WIDENING = 0.7, 1.3
 
 
 class Calibration(BaseModel):
@@ -31,8 +35,15 @@ class Calibration(BaseModel):
     model: str
     scale: float = 1.0
     """Its count of tokens over our estimate."""
-    window: int | None = None
-    """A smaller window than it declared, learned from an overflow."""
+    stated_window: int | None = None
+    """What an overflow error gave as the window."""
+    guessed_window: int | None = None
+    """What fitted after an overflow that no numbers explained."""
+    turns_on_guess: int = 0
+
+    @property
+    def window(self) -> int | None:
+        return min(filter(None, (self.stated_window, self.guessed_window)), default=None)
 
     def counted(self, estimated: int, actual: int) -> "Calibration":
         least, most = _PLAUSIBLE_SCALES
@@ -44,11 +55,23 @@ class Calibration(BaseModel):
         """There is one retry, so where the provider's numbers do not explain it, cut deep."""
         learned = self.counted(estimated, error.prompt_tokens or 0)
         needed = int(estimated * learned.scale) + reply
-        if error.window and error.prompt_tokens and needed > error.window:
-            window = error.window
-        else:
-            window = min(int((needed - reply) * 0.7) + reply, error.window or needed)
-        return learned.model_copy(update={"window": window})
+        learned = learned.model_copy(update={"stated_window": error.window or self.stated_window})
+        explained = error.window and error.prompt_tokens and needed > error.window
+        guess = max(int((needed - reply) * _CUT), _LEAST_GUESSED_PROMPT) + reply
+        return learned if explained or guess >= needed else learned._guessing(guess)
+
+    def after_turn(self, budget: "Budget") -> "Calibration":
+        """A guess may be wrong, so it widens step by step until it no longer holds prompts back."""
+        if self.guessed_window is None:
+            return self
+        if self.turns_on_guess + 1 < _TURNS_BEFORE_WIDENING:
+            return self.model_copy(update={"turns_on_guess": self.turns_on_guess + 1})
+        if budget.window != self.guessed_window or budget.prompt < budget.limit:
+            return self._guessing(None)
+        return self._guessing(int(budget.limit * _WIDENING) + budget.reply)
+
+    def _guessing(self, window: int | None) -> "Calibration":
+        return self.model_copy(update={"guessed_window": window, "turns_on_guess": 0})
 
 
 @dataclass(frozen=True, slots=True)
