@@ -1,5 +1,8 @@
 """Gates that another service keeps, reached over HTTP."""
 
+import json
+import logging
+from contextlib import aclosing
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Annotated, Literal, Self
@@ -7,12 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, SecretStr, model_validator
 
 from greenroom.engine.gates import Gated, Gates
-from greenroom.errors import Rejected
+from greenroom.errors import Rejected, SetupError
+from greenroom.models.remote.http_client import HttpClient, HttpFault
 
 if TYPE_CHECKING:
     from greenroom.engine.settings import Settings
 
+_log = logging.getLogger(__name__)
 _MOST_REASON_CHARACTERS = 500
+_MOST_ANSWER_BYTES = 16 * 2**20
 
 
 class GateSettings(BaseModel):
@@ -48,23 +54,26 @@ class _HttpGate:
     key: SecretStr | None
 
     async def __call__(self, gated: Gated) -> str | None:
-        import aiohttp  # Slow to import, and most servers have no gate.
-
-        headers = {"Authorization": f"Bearer {self.key.get_secret_value()}"} if self.key else {}
-        async with aiohttp.request(
-            "POST",
-            self.url,
-            json=asdict(gated),
-            headers=headers,
-            allow_redirects=False,
-        ) as response:
-            if response.status != HTTPStatus.OK:
-                raise ConnectionError(f"The gate answered with status {response.status}.")
-            verdict = _Verdict.model_validate_json(await response.read())
+        verdict = _Verdict.model_validate_json(await self._ask(gated))
         if verdict.action == "reject":
             usual = f"This server's moderation refused the {gated.author}'s text. Reword the turn."
             raise Rejected((verdict.reason or usual)[:_MOST_REASON_CHARACTERS])
         return verdict.text if verdict.action == "replace" else None
+
+    async def _ask(self, gated: Gated) -> bytes:
+        headers = {"Authorization": f"Bearer {self.key.get_secret_value()}"} if self.key else {}
+        question = json.dumps(asdict(gated)).encode()
+        try:
+            async with aclosing(HttpClient()) as client:
+                status, answer = await client.post(
+                    self.url, question, headers, most_bytes=_MOST_ANSWER_BYTES
+                )
+        except (HttpFault, SetupError) as error:
+            _log.warning("A gate gave no verdict: %s", error)  # The player is not told the cause.
+            raise
+        if status != HTTPStatus.OK:
+            raise ConnectionError(f"The gate answered with status {status}.")
+        return answer
 
 
 def gates_from(settings: "Settings | GateSettings") -> Gates:

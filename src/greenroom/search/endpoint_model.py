@@ -1,25 +1,25 @@
 """An embedding model behind an OpenAI-compatible endpoint."""
 
+import asyncio
 import json
 import re
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
 from greenroom.errors import BadModelOutput, ModelUnreachable, ProviderError
+from greenroom.models.remote.http_client import HttpClient, HttpFault
 from greenroom.search.arrays import Floats
-
-if TYPE_CHECKING:
-    from aiohttp import ClientSession
 
 # An endpoint does not say what its model reads, so any other is taken to read English alone.
 _MULTILINGUAL = re.compile(
     r"multilingual|text-embedding-(3|ada)|\bm3\b|qwen|gemini|gemma|labse|\bzh\b", re.IGNORECASE
 )
 _BATCH = 32
+_MOST_ANSWER_BYTES = 16 * 2**20
+"""A batch of 8,192 dimensions, at 64 bytes for each number."""
 _QUERY_SECONDS = 3
 _DOCUMENT_SECONDS = 120
 
@@ -51,7 +51,7 @@ class EndpointModel:
         self._url, self._model = f"{url.rstrip('/')}/embeddings", model
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         self._query_prefix, self._document_prefix = query_prefix or "", document_prefix or ""
-        self._session: ClientSession | None = None
+        self._client = HttpClient()
 
     async def load(self) -> None:
         """A local server loads its model at the first request, which no turn should wait for."""
@@ -70,29 +70,34 @@ class EndpointModel:
         return np.split(np.vstack(batches), list(accumulate(map(len, groups)))[:-1])
 
     async def close(self) -> None:
-        if self._session is not None:
-            await self._session.close()
-            self._session = None
+        await self._client.aclose()
 
-    async def _request(self, texts: list[str], seconds: float) -> Floats:
-        import aiohttp
-
-        self._session = self._session or aiohttp.ClientSession(headers=self._headers)
-        request = {"model": self._model, "input": texts}
+    async def _post(self, texts: list[str], seconds: float) -> bytes:
+        request = json.dumps({"model": self._model, "input": texts}).encode()
         try:
-            timeout = aiohttp.ClientTimeout(seconds)
-            async with self._session.post(self._url, json=request, timeout=timeout) as response:
-                body = await response.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
+            async with asyncio.timeout(seconds):
+                status, body = await self._client.post(
+                    self._url, request, self._headers, most_bytes=_MOST_ANSWER_BYTES
+                )
+        except (HttpFault, TimeoutError) as error:
+            cause = str(error) or f"no answer in {seconds} seconds"
             raise ModelUnreachable(
-                f"The embeddings endpoint did not answer ({type(error).__name__}). "
-                "Check GREENROOM_EMBEDDER_URL."
-            ) from error
-        if not response.ok:
+                f"The embeddings endpoint failed ({cause}). Check GREENROOM_EMBEDDER_URL."
+            ) from None
+        if status >= 400:
             raise ProviderError(
-                f"The embeddings endpoint answered {response.status} for {self._model}. "
+                f"The embeddings endpoint answered {status} for {self._model}. "
                 "Check the model's name and GREENROOM_EMBEDDER_KEY."
             )
+        if status >= 300:
+            raise ProviderError(
+                f"The embeddings endpoint answered {status}, and redirects are not followed. "
+                "Set GREENROOM_EMBEDDER_URL to its final address."
+            )
+        return body
+
+    async def _request(self, texts: list[str], seconds: float) -> Floats:
+        body = await self._post(texts, seconds)
         try:
             rows = sorted(_Answer.model_validate_json(body).data, key=lambda row: row.index)
             vectors = np.array([row.embedding for row in rows], np.float32)

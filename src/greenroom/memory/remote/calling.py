@@ -2,16 +2,14 @@
 
 import asyncio
 import inspect
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
-from greenroom.errors import GreenroomError
+from greenroom.errors import GreenroomError, SetupError
 from greenroom.memory.settings import Endpoint, Event, Hook
-
-if TYPE_CHECKING:
-    from aiohttp import ClientSession
+from greenroom.models.remote.http_client import AnswerTooLarge, HttpClient, Unreachable
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -26,7 +24,7 @@ class MemoryServiceError(GreenroomError):
 
 class Caller:
     def __init__(self) -> None:
-        self._session: ClientSession | None = None
+        self._client = HttpClient()
 
     async def tell(self, hook: Hook, event: Event, seconds: float) -> Any:
         """Returns the answer as it came: bytes from an endpoint, anything from a callable."""
@@ -48,38 +46,27 @@ class Caller:
             raise _fault(hook, event, f"its answer was no JSON object with {fields}") from None
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        await self._client.aclose()
 
     async def _post(self, endpoint: Endpoint, event: Event) -> bytes:
-        import aiohttp
-
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                cookie_jar=aiohttp.DummyCookieJar(), timeout=aiohttp.ClientTimeout()
-            )
-        headers = {"Content-Type": "application/json"}
+        headers = {}
         if endpoint.key:
             headers["Authorization"] = f"Bearer {endpoint.key.get_secret_value()}"
         if "key" in event:
             headers["Idempotency-Key"] = event["key"]
         try:
-            async with self._session.post(
-                str(endpoint.url), data=to_json(event), headers=headers, allow_redirects=False
-            ) as response:
-                if not 200 <= response.status < 300:
-                    raise _fault(endpoint, event, f"it answered HTTP {response.status}")
-                body = bytearray()
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > MOST_ANSWER_BYTES:
-                        limit = MOST_ANSWER_BYTES // 1024
-                        raise _fault(endpoint, event, f"its answer was over {limit} KB")
-                return bytes(body)
-        except (aiohttp.ClientError, ValueError) as error:
-            raise _fault(
-                endpoint, event, f"it cannot be reached ({type(error).__name__})"
-            ) from None
+            status, answer = await self._client.post(
+                str(endpoint.url), to_json(event), headers, most_bytes=MOST_ANSWER_BYTES
+            )
+        except Unreachable as error:
+            raise _fault(endpoint, event, f"it cannot be reached ({error})") from None
+        except ValueError:
+            raise _fault(endpoint, event, "the event cannot be written as JSON") from None
+        except (AnswerTooLarge, SetupError) as error:
+            raise _fault(endpoint, event, str(error).removesuffix(".")) from None
+        if not 200 <= status < 300:
+            raise _fault(endpoint, event, f"it answered HTTP {status}")
+        return answer
 
 
 def name_of(hook: Hook) -> str:

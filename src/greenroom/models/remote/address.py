@@ -6,7 +6,6 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from greenroom.errors import SetupError
 
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
 _SHORTEST_LIKELY_SECRET = 8
 _SHORTEST_SECRET_IN_A_PATH = 20
 
@@ -31,7 +30,6 @@ class Address:
         self.host = parts.hostname or ""
         self.origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
         """All of the URL that is ever shown."""
-        self.is_loopback = bool(_LOOPBACK.fullmatch(self.host))
         # People paste the chat route in place of the base, or leave out the /v1.
         path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
         self._base = self.origin + path

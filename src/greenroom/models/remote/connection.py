@@ -2,24 +2,25 @@
 
 import asyncio
 import json
-import re
-import ssl
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
-from urllib.request import getproxies, proxy_bypass
 
-from greenroom.errors import ModelUnreachable, ProviderError, StreamBroken
+from greenroom.errors import ModelUnreachable, StreamBroken
 from greenroom.models.remote.address import Address
 from greenroom.models.remote.faults import explain
+from greenroom.models.remote.http_client import (
+    HttpClient,
+    ProxyUnreachable,
+    Unreachable,
+    network_faults,
+)
 
 if TYPE_CHECKING:
     import aiohttp
 
 _HEADERS = {"User-Agent": "Greenroom", "Accept": "application/json", "Accept-Encoding": "identity"}
 _API_HEADERS = {"anthropic": {"anthropic-version": "2023-06-01"}}
-_CONNECT_SECONDS = _IDLE_SECONDS = 5
-_LOGIN_IN_A_URL = re.compile(r"//\S*@")
 MAX_RESPONSE_BYTES = 256 * 2**20
 """Streamed events take about 250 bytes for each token."""
 MAX_LINE_BYTES = 32 * 2**20
@@ -31,30 +32,15 @@ class Connection:
         self._headers = _HEADERS | _API_HEADERS.get(api, {})
         if address.authorization:
             self._headers["Authorization"] = address.authorization
-        self._session: aiohttp.ClientSession | None = None
-        self._opening = asyncio.Lock()
+        self._client = HttpClient()
         self.keep_alive = True
 
-    async def open(self) -> "aiohttp.ClientSession":
-        async with self._opening:
-            if self._session is None:
-                trust, self._proxy = await asyncio.to_thread(_route_to, self._address)
-                import aiohttp
-
-                self._faults = (aiohttp.ClientError, OSError, ValueError)
-                self._session = aiohttp.ClientSession(
-                    connector=aiohttp.TCPConnector(
-                        ssl=trust, limit=0, keepalive_timeout=_IDLE_SECONDS
-                    ),
-                    cookie_jar=aiohttp.DummyCookieJar(),
-                    timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
-                )
-            return self._session
+    async def open(self) -> None:
+        """Does the slow part of a first request, so that no deadline counts it."""
+        await self._client.way(self._address.origin)
 
     async def close(self) -> None:
-        session, self._session = self._session, None
-        if session is not None:
-            await session.close()
+        await self._client.aclose()
 
     async def fetch(self, route: str, body: Any = None) -> Any:
         """The route's JSON, or None where it is something else. A body makes it a POST."""
@@ -67,12 +53,16 @@ class Connection:
         self, route: str, body: Any, rest: Callable[[], float]
     ) -> AsyncGenerator[list[bytes], None]:
         """The response's lines, in batches. `rest` gives the seconds to leave before the next."""
+        way = await self._client.way(self._address.origin)
         response = await self._accepted(route, body)
         async with aclosing(self._batches(response)) as batches:
             async for lines in batches:
                 yield lines
                 if seconds := rest():
-                    await _leave_unread(response, seconds)
+                    # uvloop drops what a paused TLS transport holds when the server hangs up.
+                    await (
+                        asyncio.sleep(seconds) if way.trust else _leave_unread(response, seconds)
+                    )
 
     async def _batches(
         self, response: "aiohttp.ClientResponse"
@@ -90,8 +80,11 @@ class Connection:
                     partial.clear()
                     yield lines
                 partial += unended
-        except self._faults:
+        except network_faults():
             fault = "dropped the connection before the end of its answer"
+            # aiohttp raises ahead of what it has already received, and has no public way to that.
+            *lines, _ = (bytes(partial) + response.content._read_nowait(-1)).split(b"\n")
+            yield lines
         finally:
             response.release()
         if fault:
@@ -115,56 +108,28 @@ class Connection:
         return response
 
     async def _send(self, route: str, body: Any) -> "aiohttp.ClientResponse":
-        session = self._session or await self.open()
-        # Not the session's headers: aiohttp shows those to a proxy, outside the encrypted tunnel.
-        headers, content = (
-            self._headers | ({} if self.keep_alive else {"Connection": "close"}),
-            None,
-        )
-        if body is not None:
-            headers["Content-Type"] = "application/json"
-            content = json.dumps(body, separators=(",", ":")).encode()
+        headers = self._headers | ({} if self.keep_alive else {"Connection": "close"})
+        content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
         try:
-            return await session.request(
-                "POST" if content else "GET",
-                self._address.url(route),
-                data=content,
-                headers=headers,
-                proxy=self._proxy,
-                allow_redirects=False,
-            )
-        except self._faults as error:
-            fault = self._unreachable(error)
-        # Raised out here so that the library's error, which may quote a key, is not chained to it.
+            return await self._client.send(self._address.url(route), content, headers)
+        except Unreachable as error:
+            fault = ModelUnreachable(self._advice(error), retryable=not error.timed_out)
         raise fault
 
-    def _unreachable(self, error: BaseException) -> ProviderError:
-        while error.__cause__:
-            error = error.__cause__
-        timed_out = isinstance(error, TimeoutError | asyncio.CancelledError)
-        if timed_out:
-            cause = f"no connection in {_CONNECT_SECONDS} seconds"
-        elif isinstance(error, ConnectionRefusedError):
-            cause = "connection refused"
-        else:
-            said = _LOGIN_IN_A_URL.sub("//", self._address.redact(str(error)))
-            cause = said[:200] or type(error).__name__
-        return ModelUnreachable(
-            f"Cannot reach the model server at {self._address.origin} ({cause}). Start it, or "
-            "check GREENROOM_MODEL_URL and the network.",
-            retryable=not timed_out,
+    def _advice(self, error: Unreachable) -> str:
+        server, cause = f"the model server at {self._address.origin}", error.cause
+        setting = "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or the system's proxy settings"
+        if isinstance(error, ProxyUnreachable):
+            return f"Cannot reach the proxy at {error.proxy} ({cause}). Start it, or fix {setting}."
+        if error.proxy:
+            return (
+                f"Cannot reach {server} through the proxy at {error.proxy} ({cause}). Check "
+                f"GREENROOM_MODEL_URL, and {setting}."
+            )
+        return (
+            f"Cannot reach {server} ({cause}). Start it, or check GREENROOM_MODEL_URL and the "
+            "network."
         )
-
-
-def _route_to(address: Address) -> tuple[ssl.SSLContext, str | None]:
-    """The system's certificates and proxy. aiohttp's own `trust_env` would also send ~/.netrc."""
-    import aiohttp  # noqa: F401 (it is slow to import, and this is off the event loop)
-    from httpx2 import create_ssl_context
-
-    scheme, _, server = address.origin.partition("://")
-    proxies = {} if address.is_loopback or proxy_bypass(server) else getproxies()
-    proxy = proxies.get(scheme) or proxies.get("all")
-    return create_ssl_context(), f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 async def _leave_unread(response: "aiohttp.ClientResponse", seconds: float) -> None:
