@@ -33,6 +33,13 @@ async def test_the_model_has_read_each_compacted_prompt_before_its_turn(room, mo
         assert prompt.startswith(ahead) and "\nassistant\n" not in prompt.removeprefix(ahead)
 
 
+async def test_reading_ahead_asks_for_one_token_exactly(room, model):
+    story = await Story.begin(room, model)
+    await story.until(lambda: has_read_ahead(model))
+    [request] = [r for r in model.requests if r.purpose == "read_ahead"]
+    assert (request.max_tokens, request.exact_limit) == (1, True)
+
+
 async def test_a_swipe_takes_back_the_compaction_that_was_made_ahead(room, model):
     story = await Story.begin(room, model)
     await story.until(lambda: has_read_ahead(model))

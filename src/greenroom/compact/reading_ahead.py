@@ -76,4 +76,4 @@ class ReadingAhead:
 def _request(turn: Turn) -> Request:
     sections = in_order(section for section in turn.all_sections() if section.slot < Slot.HISTORY)
     prompt = lay_out(sections, turn.history, name_speakers=turn.play.settings.name_speakers)
-    return Request(PURPOSE, prompt.system, prompt.messages, max_tokens=1)
+    return Request(PURPOSE, prompt.system, prompt.messages, max_tokens=1, exact_limit=True)

@@ -72,3 +72,5 @@ class Request:
     reasoning: bool | None = None
     """Whether the model should think first, where it can be told. None leaves it to settings."""
     tools: tuple[Tool, ...] = ()
+    exact_limit: bool = False
+    """No room for thinking is added to `max_tokens`."""

@@ -82,6 +82,14 @@ async def test_helpers_do_not_think_even_when_the_actor_does(server):
     assert actor["max_tokens"] > helper["max_tokens"] and "stop" not in actor
 
 
+async def test_an_exact_limit_gets_no_room_for_thinking(server):
+    thinker = {"provider": "llama.cpp", "reasoning": True}
+    roomy = await body_sent(server, ask(max_tokens=1), **thinker)
+    exact = await body_sent(server, ask(max_tokens=1, exact_limit=True), **thinker)
+    assert roomy["max_tokens"] > 1000
+    assert exact == roomy | {"max_tokens": 1}
+
+
 async def test_a_model_seen_reasoning_is_sent_no_more_stop_strings(server):
     server.always("<think>Hm.</think>Yes.")
     async with model_at(server.url) as model:

@@ -77,7 +77,9 @@ def make_plan(request: Request, found: Discovered, profile: Profile, *, reasonin
         # Anthropic refuses trailing white space, and elsewhere it splits a token in two.
         messages.append({"role": "assistant", "content": prefill})
         extra.update(profile.prefill_body)
-    limit = request.max_tokens + (_thinking_room(request, found, profile) if thinking else 0)
+    limit = request.max_tokens
+    if thinking and not request.exact_limit:
+        limit += _thinking_room(request, found, profile)
     samplers = (
         _samplers(request, profile) if profile.samplers_while_thinking or not thinking else {}
     )
