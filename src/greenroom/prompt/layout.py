@@ -41,9 +41,11 @@ def lay_out(
         if m.text
     ]
     length = len(messages)
-    inserts = [section for section in sections if section.slot == Slot.HISTORY]
+    player = messages[-1] if messages and messages[-1].role == "user" else None
+    inserts = [s for s in sections if s.slot == Slot.HISTORY and not _follows_the_player(s)]
     for section in reversed(sorted(inserts, key=lambda section: -section.depth)):  # noqa: C413
-        messages.insert(max(length - section.depth, 0), PromptMessage(section.role, section.text))
+        insert = PromptMessage(section.role, _unfenced(section.text))
+        messages.insert(max(length - section.depth, 0), insert)
 
     if summary := _paragraphs(s for s in sections if s.slot == Slot.SUMMARY):
         messages.insert(0, PromptMessage("user", _unfenced(summary)))
@@ -55,10 +57,19 @@ def lay_out(
     notes = _fenced(s for s in sections if s.slot.in_tail and s.slot < Slot.CUE)
     # Inside the fence, a cue has it carry on with the notes.
     cue = _paragraphs(s for s in sections if s.slot == Slot.CUE)
-    orders = _fenced(s for s in sections if s.slot > Slot.CUE)
+    orders = _fenced(s for s in sections if _follows_the_player(s))
     before = "".join(f"{part}\n\n" for part in (notes, cue) if part)
-    messages[-1] = replace(messages[-1], before=before, after=orders and f"\n\n{orders}")
+    answered = next((index for index, message in enumerate(messages) if message is player), -1)
+    messages[answered] = replace(messages[answered], before=before)
+    messages[-1] = replace(messages[-1], after=orders and f"\n\n{orders}")
     return Prompt(_paragraphs(s for s in sections if s.slot < Slot.SUMMARY), tuple(messages))
+
+
+def _follows_the_player(section: Section) -> bool:
+    """As a message of its own, a note at depth 0 would be what the model answers."""
+    if section.slot == Slot.HISTORY:
+        return section.depth == 0 and section.role != "assistant"
+    return section.slot > Slot.CUE
 
 
 def _fenced(sections: Iterable[Section]) -> str:
