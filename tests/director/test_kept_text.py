@@ -300,3 +300,61 @@ async def test_a_borrowed_cards_text_is_not_in_the_state(room, model, settings, 
     await turn(chat, model, "Hello.", facts=[{"quote": setting, "text": setting}])
 
     assert str(await notes(chat)).count("drowned") == (0 if borrowed else 2)
+
+
+async def test_a_note_outlives_an_edit_that_only_drops_a_leads_name(room, model):
+    chat = await directed(room, model)
+    owed = {"quote": PROMISE, "text": "Lia will return the key."}
+    await turn(chat, model, "Hello.", f"*Lia smiles.* {PROMISE}", commitments=[owed])
+    await turn(chat, model, "Good.")
+    model.always(REPAIR, changes())
+
+    await chat.edit(await message(chat, 2), f"*She smiles.* {PROMISE}")
+    await chat.wait()
+
+    assert await noted(chat, "commitments") == [owed["text"]]
+
+
+async def test_the_unchanged_sentence_of_a_lost_note_is_read_again(room, model):
+    chat = await directed(room, model)
+    owed = {"quote": PROMISE, "text": "Tom will return the key."}
+    await turn(chat, model, "Hello.", f"*Tom smiles.* {PROMISE}", commitments=[owed])
+    await turn(chat, model, "Good.")
+    model.expect(REPAIR, changes(commitments=[{**owed, "text": "Bram will return the key."}]))
+
+    await chat.edit(await message(chat, 2), f"*Bram smiles.* {PROMISE}")
+    await chat.wait()
+
+    assert await noted(chat, "commitments") == ["Bram will return the key."]
+
+
+@pytest.mark.parametrize("answer", [changes(obsolete=[{"id": "c1"}]), "I cannot help with that."])
+async def test_no_repair_drops_what_the_player_corrected(chat, model, answer):
+    [promise] = await chat.derived("commitments").items()
+    await chat.derived("commitments").correct(promise["id"], due="noon", pinned=True)
+    await turn(chat, model, "Sam is due at dawn, or so.")
+    await turn(chat, model, "Good.")
+    model.always(REPAIR, answer)
+
+    await chat.delete_message(await message(chat, 5))
+    await chat.wait()
+    await chat.wait()
+
+    assert [item["due"] for item in await chat.derived("commitments").items()] == ["noon"]
+
+
+@pytest.mark.parametrize(
+    ("deed", "knower"), [("Tom poisons the wine.", "Tom"), ("He poisons it.", "someone unnamed")]
+)
+async def test_a_secret_stays_one_when_its_keepers_entrance_is_deleted(room, model, deed, knower):
+    chat = await directed(room, model)
+    came = "Tom comes into the hall."
+    await turn(chat, model, "Hm.", came, scene=[{"quote": came, "entered": ["Tom"]}])
+    fact = {"quote": deed, "text": "The wine is poisoned.", "known_by": ["Tom"]}
+    await turn(chat, model, "Hm.", deed, facts=[fact])
+    model.always(REPAIR, changes())
+
+    await chat.delete_message(await message(chat, 2))
+    await chat.wait()
+
+    assert f"poisoned. (known only to {knower}; not to Lia, Sam)" in await next_tail(chat, model)

@@ -1,6 +1,16 @@
+import pytest
+
 from greenroom.director.draft import Draft
 from greenroom.director.repair import assess
-from greenroom.director.state import SUMMARY, Commitment, Evidence, Fact, Scene, State
+from greenroom.director.state import (
+    SUMMARY,
+    CommitmentFields,
+    Evidence,
+    Fact,
+    FactFields,
+    Scene,
+    State,
+)
 from greenroom.director.view import View
 from greenroom.transcript.records import Change
 
@@ -23,15 +33,29 @@ def test_someone_who_has_left_goes_with_the_message_that_brought_them():
     assert "Zorvath" not in assess(draft.state, [deleted], {}).state.model_dump_json()
 
 
-def test_a_witness_goes_with_the_message_that_brought_them():
-    came = Evidence(message="a", position=1, quote="Zorvath comes in.")
-    said = Evidence(message="b", position=2, quote="The well is dry.")
-    heard = {"text": said.quote, "evidence": said, "known_by": ("Lia", "Zorvath")}
-    scene = Scene(present=("Lia", "Zorvath"), entered={"Zorvath": came})
-    state = State(
-        scene=scene, facts=[Fact(id="f", **heard)], commitments=[Commitment(id="c", **heard)]
-    )
+def at(position, quote):
+    return Evidence(message=str(position), position=position, quote=quote)
 
-    repaired = assess(state, [Change("a", 1, came.quote, None)], {}).state
+
+@pytest.mark.parametrize("then", ["he stays", "a crowd passes", "he returns"])
+def test_a_witness_goes_with_the_message_that_brought_them(then):
+    draft = Draft(View(State(scene=Scene(present=("Lia",)))))
+    entrances = [at(1, "Zorvath comes in.")]
+    draft.enter("Zorvath", entrances[0])
+    heard = {"text": "The well is dry.", "known_by": ("Lia", "Zorvath")}
+    draft.add_fact(FactFields(**heard), at(2, heard["text"]))
+    draft.owe(CommitmentFields(**heard), at(2, heard["text"]))
+    if then != "he stays":
+        draft.leave("Zorvath", at(3, "He goes."))
+    if then == "he returns":
+        entrances.append(at(4, "Zorvath is back."))
+        draft.enter("Zorvath", entrances[1])
+    for number in range(30 * (then == "a crowd passes")):
+        draft.enter(f"Guest {number}", at(4, "They come."))
+        draft.leave(f"Guest {number}", at(5, "They go."))
+    deleted = [Change(came.message, came.position, came.quote, None) for came in entrances]
+
+    repaired = assess(draft.state, deleted, {}).state
 
     assert [entry.known_by for entry in repaired.entries()] == [("Lia",), ("Lia",)]
+    assert "Zorvath" not in repaired.model_dump_json()

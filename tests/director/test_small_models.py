@@ -7,6 +7,7 @@ import pytest
 from greenroom.director.wording import odds
 from greenroom.models.provider import Chunk
 from greenroom.testing import ScriptedModel
+from tests.conftest import LIA
 from tests.director.scenes import PLAN, PROMISE, directed, next_tail, noted, notes, purposes, turn
 from tests.support import play
 
@@ -240,3 +241,111 @@ async def test_a_promise_that_is_told_with_a_loan_is_a_commitment(chat, model):
     assert await noted(chat, "commitments") == [
         "Lia: *Bram took the lamp and promised to return it.*"
     ]
+
+
+@pytest.mark.parametrize(("action", "who"), [("She smiles.", "Lia"), ("Tom says so.", "Tom")])
+async def test_a_promise_outlives_an_edit_of_the_action_before_it(chat, model, action, who):
+    reply = await turn(chat, model, "Hello.", f"*Lia smiles.* {PROMISE}")
+    await turn(chat, model, "Good.")
+
+    await chat.edit(reply.message.id, f"*{action}* {PROMISE}")
+    await chat.wait()
+
+    assert await noted(chat, "commitments") == [f"{who}: {PROMISE}"]
+
+
+@pytest.mark.parametrize(
+    ("edited", "facts"),
+    [
+        ("I dream that I steal the duke's ring.", []),
+        ("I steal the duke's ring?", []),
+        ("I steal the duke's rings.", ["Sam: I steal the duke's rings."]),
+    ],
+)
+async def test_a_sentence_that_grew_around_its_quote_is_read_again(chat, model, edited, facts):
+    await turn(chat, model, "I steal the duke's ring.")
+    await turn(chat, model, "Good.")
+    [fact] = (await notes(chat))["facts"]
+
+    await chat.edit(fact["message"], edited)
+    await chat.wait()
+
+    assert await noted(chat, "facts") == facts
+
+
+@pytest.mark.parametrize(("label", "stays"), [("arrival", True), ("leaving", False)])
+async def test_the_label_says_whether_a_walk_is_a_coming_or_a_going(chat, model, label, stays):
+    model.always(QUESTION, label)
+
+    await turn(chat, model, "Well.", "*Lia walks into the room.*")
+
+    assert ("Lia" in (await notes(chat))["scene"]["present"]) == stays
+
+
+async def test_someone_may_leave_and_come_back_in_one_reply(chat, model):
+    reply = "*Lia leaves the room. A minute later, Lia comes back in with the tea.*"
+
+    await turn(chat, model, "Tea?", reply)
+
+    assert (await notes(chat))["scene"]["present"] == ["Sam", "Lia"]
+
+
+@pytest.mark.parametrize(
+    ("edited", "stays"), [("*Rain.*", True), ("*Lia leaves the room.*", False)]
+)
+async def test_without_a_return_the_stay_before_it_holds(chat, model, edited, stays):
+    reply = await turn(chat, model, "Tea?", "*Lia leaves the room. Lia enters the room.*")
+    await turn(chat, model, "Good.")
+
+    await chat.edit(reply.message.id, edited)
+    await chat.wait()
+
+    assert ("Lia" in (await notes(chat))["scene"]["present"]) == stays
+
+
+async def test_whoever_speaks_knows_what_they_said(chat, model):
+    await turn(chat, model, "Tea?", "*Lia leaves the room.*")
+    await turn(chat, model, "Well.", PROMISE)
+
+    assert (await notes(chat))["commitments"][0]["known_by"] == ["Sam", "Lia"]
+
+
+async def test_someone_who_returns_by_their_first_name_is_the_same_person(room, model):
+    chat = await directed(room, model, card=LIA.model_copy(update={"name": "Lia Thorne"}))
+
+    for reply in (PROMISE, "*Lia leaves the room.*", "*Lia enters the room.*"):
+        await turn(chat, model, "Well.", reply)
+
+    assert (await notes(chat))["scene"]["present"] == ["Sam", "Lia Thorne"]
+    assert "not to" not in await next_tail(chat, model)
+
+
+@pytest.mark.parametrize(
+    ("said", "towards"),
+    [
+        ("I hate you, Tom.", "Tom"),
+        ("Lia, I love Tom with all my heart.", "Tom"),
+        ("I love Zorvath with all my heart.", "Zorvath"),
+        ("I love you more than Tom.", "Lia"),
+        ("I love you, Princess.", "Lia"),
+    ],
+)
+async def test_a_feeling_is_towards_whoever_it_names(chat, model, said, towards):
+    await turn(chat, model, '"I love you."', "Tom enters the room.")
+    model.always(QUESTION, "bond")
+
+    await turn(chat, model, f'"{said}"')
+
+    felt = {item["towards"]: item["text"] for item in (await notes(chat))["relationships"]}
+    assert felt == {"Lia": 'Sam: "I love you."', towards: f'Sam: "{said}"'}
+
+
+async def test_of_hundreds_of_promises_in_one_message_the_newest_stay_open(chat, model):
+    promises = [f'"I promise to bring you a{n} and b{n} by dawn."' for n in range(200)]
+
+    await turn(chat, model, " ".join(promises))
+
+    state = await notes(chat)
+    still_open = [item["text"] for item in state["commitments"] if item["status"] == "open"]
+    assert still_open == [f"Sam: {promise}" for promise in promises[-36:]]
+    assert sum("lapsed" in note for note in state["last_run"]["notes"]) == 1

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from greenroom.director.allowance import Allowance
 from greenroom.director.briefing import brief, handles
 from greenroom.director.draft import Draft
 from greenroom.director.material import Material
@@ -24,7 +25,8 @@ from greenroom.director.state import (
 )
 from greenroom.director.text import Passage, letters, likeness, lines, one_line, terms, words
 from greenroom.director.view import View
-from greenroom.models.tasks import Helper, Task, prompt_file
+from greenroom.errors import CapReached
+from greenroom.models.tasks import Task, prompt_file
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.fitting import clip, fit
 
@@ -35,6 +37,8 @@ _SHORTEST_QUOTE_BYTES = 8
 _CLOSE_ENOUGH = 0.7
 _FEWEST_TERMS_IN_A_DIRECTION = 3
 _CARD_TOKENS = 150
+_TOKENS_BESIDE_THE_CONTEXT = 2_000
+"""An update's instructions and its answer."""
 
 
 class _Quoted(BaseModel):
@@ -99,33 +103,60 @@ REPAIR = replace(UPDATE, name="repair_director_state")
 
 
 async def update(
-    helper: Helper,
-    material: Material,
+    helper: Allowance,
+    parts: Sequence[Material],
     view: View,
     advice: Sequence[str] = (),
     lost: Sequence[Entry] = (),
 ) -> tuple[State, list[str]]:
-    """The whole candidate, and notes on what was set aside."""
+    """The whole candidate, and notes on what was set aside. Each part takes one call."""
+    start, unread = view.state, 0
+    notes: list[str] = []
+    for number, part in enumerate(parts, 1):
+        # The last part says how things stand now, so room is kept for it.
+        two_calls = 2 * (part.tokens + _TOKENS_BESIDE_THE_CONTEXT)
+        if 1 < number < len(parts) and (helper.calls_left < 2 or helper.tokens_left < two_calls):
+            unread += 1
+            continue
+        try:
+            state, more = await _read(helper, part, view, start, advice, lost)
+        except CapReached:
+            # Or the same long turn would stop every later run as well.
+            if number == 1:
+                raise
+            unread += 1
+        else:
+            view, notes = view.of(state), [*notes, *more]
+    if unread:
+        helper.faults.append(
+            f"{unread} of the {len(parts)} parts of a long turn went unread: the run was at its "
+            "cap. Raise the director's max_tokens or max_calls."
+        )
+    return view.state, notes
+
+
+async def _read(
+    helper: Allowance,
+    material: Material,
+    view: View,
+    start: State,
+    advice: Sequence[str],
+    lost: Sequence[Entry],
+) -> tuple[State, list[str]]:
     ids = {handle: id_ for id_, handle in handles(view).items()}
-    texts = fit([passage.text for passage in material.passages], material.tokens * 2 // 3)
-    read = [replace(p, text=text) for p, text in zip(material.passages, texts, strict=True)]
-    material, locate = replace(material, passages=read), _Locator(read)
+    locate = _Locator(material.passages)
     directing = bool(advice or view.active_steering) and not material.repairing
 
     def merged(changes: Changes) -> tuple[State, list[str]]:
         draft = Draft(view, lost)
         if material.repairing:
-            # These rested on text that is gone, so there is nothing to quote.
-            for gone in {ids[change.id] for change in changes.obsolete if change.id in ids}:
-                draft.forget(gone)
-            changes = changes.model_copy(update={"obsolete": []})
-        before = draft.state
+            changes = _mended(changes, draft, locate, ids)
         if aside := _apply(changes, draft, locate, ids, _taken_out(material, view)):
             draft.notes.append(f"{aside} change(s) were set aside: the text does not show them.")
         if directing and len(terms(changes.direction)) >= _FEWEST_TERMS_IN_A_DIRECTION:
             draft.direct(one_line(changes.direction)[:MAX_TEXT])
-        candidate = draft.candidate(before)
-        validate(candidate, before, view.protected)
+        candidate = draft.candidate(start)
+        validate(candidate, view.state, view.protected, repairing=material.repairing)
         return candidate, draft.notes
 
     def check(changes: Changes) -> None:
@@ -133,6 +164,19 @@ async def update(
 
     task = REPAIR if material.repairing else UPDATE
     return merged(await helper.run(task, check=check, **_values(material, view, advice, lost)))
+
+
+def _mended(changes: Changes, draft: Draft, locate: "_Locator", ids: dict[str, str]) -> Changes:
+    """Drops what rested on text that is gone, which needs no quote. Gives the other changes."""
+    quoted = []
+    for change in changes.obsolete:
+        if change.id not in ids or ids[change.id] in draft.view.protected:
+            continue
+        if change.id[0] in "fr" and locate(change.quote):
+            quoted.append(change)
+        else:
+            draft.forget(ids[change.id])
+    return changes.model_copy(update={"obsolete": quoted})
 
 
 def _values(
@@ -205,6 +249,7 @@ def _apply(
     proposed += [*changes.relationships, *changes.commitments, *changes.settled]
     current = [change for change in proposed if not (taken_out and taken_out & _wording(change))]
     shown = [(found, change) for change in current if (found := locate(change.quote))]
+    settled = {change.id for change in changes.settled}
     for evidence, change in sorted(shown, key=lambda pair: pair[0].position):
         match change:
             case SceneChange():
@@ -219,8 +264,8 @@ def _apply(
                 draft.tell(ids[change.id], change.who, evidence)
             case Settled() if change.id in ids and change.id[0] in "cs":
                 draft.settle(ids[change.id], change.status, evidence)
-            case Obsolete() if change.id in ids:
-                draft.forget(ids[change.id])
+            case Obsolete() if change.id in ids and change.id not in settled:
+                draft.retire(ids[change.id], evidence)
     return len(proposed) - len(shown)
 
 

@@ -80,8 +80,10 @@ class Directing:
         hidden = await play.read(
             lambda path: {c.message for c in gone if path.count(c.position, c.position)}
         )
-        state = reading.stored.state
-        damage = await asyncio.to_thread(assess, state, record.changes, speakers, hidden)
+        state, leads, protected = reading.stored.state, stored.leads(play), reading.view.protected
+        damage = await asyncio.to_thread(
+            assess, state, record.changes, speakers, hidden, leads=leads, protected=protected
+        )
         work = self._work(play, reading, lambda run: run.repair(damage))
         return Job(f"repair {record.id}", work, record.last, calls_model=damage.needs_model)
 

@@ -1,11 +1,11 @@
 """Spotting, with no model call, the sentences in which something may have changed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import regex
 
-from greenroom.director.naming import leaver_in, newcomer_in, place_in, time_in
+from greenroom.director.naming import leaver_in, names_a_going, newcomer_in, place_in, time_in
 from greenroom.director.state import MAX_NAME, MAX_TEXT
 from greenroom.director.text import Line, Passage, lines
 from greenroom.director.wording import KINDS, odds
@@ -49,10 +49,17 @@ class Cue:
     """Log-odds, by its wording alone."""
     found: str = ""
     """The place, person or time that it names."""
+    may_be_an_arrival: bool = False
+    """Of an exit: no word says that they go, and nobody else is named as coming."""
 
 
-def cues(line: Line, people: Sequence[str], before: str = "") -> Iterator[Cue]:
-    """`people` are those present, the player first. `before` is the narration that led to it."""
+def cues(
+    line: Line, people: Sequence[str], before: str = "", maybe_gone: Collection[str] = ()
+) -> Iterator[Cue]:
+    """`people` are those present, the player first. `before` is the narration that led to it.
+
+    Those of them in `maybe_gone` can enter as well as leave.
+    """
     text = plain(line)
     if is_unreal(line):
         return
@@ -63,9 +70,11 @@ def cues(line: Line, people: Sequence[str], before: str = "") -> Iterator[Cue]:
             likely = max(likely, _SAID_OUTRIGHT)
         if likely < _WORTH_A_QUESTION or (line.spoken and kind not in SPOKEN):
             continue
-        found = _named(kind, text, people, before)
+        here = [name for name in people if kind != "enters" or name not in maybe_gone]
+        found = _named(kind, text, here, before)
         if found != "":
-            yield Cue(kind, line, likely, (found or "")[:MAX_NAME])
+            unsure = kind == "leaves" and not (names_a_going(text) or newcomer_in(text, people))
+            yield Cue(kind, line, likely, (found or "")[:MAX_NAME], unsure)
 
 
 def likely_kinds(passages: Iterable[Passage], people: Sequence[str] = ()) -> set[str]:

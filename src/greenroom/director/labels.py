@@ -51,10 +51,7 @@ class Judge:
         self.unasked += len(asked[room:])
         # In this order each opening is read once.
         answers = {one: await self._ask(*one) for one in sorted(asked[:room])}
-        return [
-            by.margin(cue, answers.get(_question_for(cue), {}).get(by.label, -_SUREST))
-            for cue, by in weighed
-        ]
+        return [_margin(cue, answers.get(_question_for(cue), {})) for cue in cues]
 
     async def is_kept(
         self, promise: str, lines: Sequence[Line], player: str, *, only_said: bool
@@ -83,6 +80,13 @@ class Judge:
         return await self._helper.judge(
             QUESTION, request, lambda completion: _odds(completion, list(question["labels"]))
         )
+
+
+def _margin(cue: Cue, answer: dict[str, float]) -> float:
+    if cue.may_be_an_arrival and answer.get(_weighings()["enters"].label, 0) > 0:
+        return -_SUREST
+    by = _weighings()[cue.kind]
+    return by.margin(cue, answer.get(by.label, -_SUREST))
 
 
 def _question_for(cue: Cue) -> tuple[str, str]:

@@ -1,9 +1,10 @@
 """Which place, person or time a sentence names, once its wording suggests such a change."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import regex
 
+from greenroom.director.text import letters
 from greenroom.director.wording import word_class
 from greenroom.search.languages import STOP_WORDS
 
@@ -37,6 +38,8 @@ _BEFORE_A_DOER = regex.compile(
 _A_LAST_OBJECT = regex.compile(r"\w+(?:,| and\b)")
 _THE_PLAYER_FIRST = regex.compile(r"(?i)(?:I|we|you)\b|[我你]")
 _A_PRONOUN_FIRST = regex.compile(r"(?:Then )?(?:[Hh]e|[Ss]he)\b")
+_YOU = regex.compile(r"(?i)\b(?:you|your|yours|thee|thou)\b|[你您]")
+_A_PAUSE = regex.compile(r"[,，、.。!！;；:：—]")
 _TIME = regex.compile(
     r"""\b(?:(?:after|for|within)\ )?(?:(?:an?|half|another|some|several|few|many|couple|of
         |\d+|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve
@@ -121,20 +124,66 @@ def leaver_in(text: str, people: Sequence[str], before: str) -> str:
     return doers[-1] if doers and doers[-1] not in people[:1] else ""
 
 
+def names_a_going(text: str) -> bool:
+    """By a word for it, where "walks" or "steps" might as well be a coming."""
+    return any(word_class(word) == "depart" for word in _WORD.findall(text))
+
+
+def regarded_in(text: str, people: Sequence[str]) -> str:
+    """Whom a feeling is for, if it says. With a "you", that is only one who is called by name."""
+    parts = [part.strip() for part in _A_PAUSE.split(text)]
+    alone = (spelling(part, people) for part in parts)
+    called = [name for name in alone if name in people]
+    if _YOU.search(text):
+        return called[0] if called else ""
+    named = [name for _, name in _mentions(text, people) if name not in called]
+    strangers = [
+        match[0]
+        for part in parts
+        for match in _NAME.finditer(part)
+        if match.start() and not part.startswith("'", match.end())
+        if match[0].casefold() not in STOP_WORDS and not word_class(match[0].split()[-1])
+    ]
+    return next(iter([*named, *strangers, *called]), "")
+
+
+def spelling(name: str, known: Iterable[str]) -> str:
+    """As it is already known: "Lia" is "Lia Thorne", unless there are two such."""
+    known, spelt = set(known), letters(name)
+    if name in known:
+        return name
+    same = {other for other in known if letters(other) == spelt}
+    longer = {
+        other
+        for other in known
+        if _NAME.fullmatch(other) and spelt in map(letters, _short_forms(other))
+    }
+    return min(same or longer) if same or len(longer) == 1 else name
+
+
+def is_named(name: str, text: str) -> bool:
+    return bool(_mentions(text, [name]))
+
+
 def time_in(text: str) -> str:
     match = _TIME.search(text)
     return match[0] if match else ""
 
 
 def _mentions(text: str, people: Sequence[str], *, owners: bool = False) -> list[tuple[int, str]]:
-    """In order, by the last word of a name, or by its first if that is no title."""
+    """In order."""
     ending = "(?![a-z])" if owners else "(?![a-z'的])"
     return sorted(
         (match.start(), name)
         for name in people
-        for word in {*name.split()[-1:], *(w for w in name.split()[:1] if not word_class(w))}
+        for word in _short_forms(name)
         for match in regex.finditer(rf"(?<![A-Za-z]){regex.escape(word)}{ending}", text)
     )
+
+
+def _short_forms(name: str) -> set[str]:
+    """Its last word, and its first if that is no title."""
+    return {*name.split()[-1:], *(word for word in name.split()[:1] if not word_class(word))}
 
 
 def _to_its_noun(phrase: str) -> str:

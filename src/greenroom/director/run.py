@@ -9,6 +9,7 @@ from greenroom.director.compiler import RECENT_MESSAGES
 from greenroom.director.draft import Draft
 from greenroom.director.experts import total_usage
 from greenroom.director.material import Material
+from greenroom.director.parts import clipped, in_parts
 from greenroom.director.planner import Consultation, Planner
 from greenroom.director.repair import Damage, assess
 from greenroom.director.settings import DirectorSettings
@@ -89,7 +90,7 @@ class DirectorRun:
     async def repair(self, damage: Damage) -> None:
         """The advice and the direction cite no evidence, so they do not outlive any edit."""
         anchor = await self._anchor()
-        state = damage.state.model_copy(update={"direction": ""})
+        state = self._as_mended(damage.state)
         if damage.needs_model:
             material = await self._material(anchor, damage.added)
             material = replace(material, removed=damage.removed, repairing=True)
@@ -100,11 +101,22 @@ class DirectorRun:
                 # Or one passage that the helper cannot mend would withhold the state for good.
                 if not self._is_retry:
                     raise
-                state = damage.beyond_doubt.model_copy(update={"direction": ""})
+                state = self._as_mended(damage.beyond_doubt)
                 self._helper.faults.append(_REPAIRED_BY_CODE)
         values = {"state": state, "run": self._run("repair", ())}
-        await self._commit(anchor, self._reading.stored.model_copy(update=values), state)
+        after = self._reading.stored.model_copy(update=values)
+        await self._commit(anchor, after, damage.state, repairing=True)
         await self._spare_the_one_before(anchor, damage.state, state)
+
+    def _as_mended(self, state: State) -> State:
+        """What was restored may overfill a list, and must not part the scene from its pin."""
+        view = self._reading.view
+        if view.scene.get("pinned"):
+            scene = state.scene.model_copy(update={"id": view.state.scene.id})
+            state = state.model_copy(update={"scene": scene})
+        draft = Draft(view.of(state))
+        draft.direct("")
+        return draft.candidate(state)
 
     async def _spare_the_one_before(self, anchor: Message, before: State, after: State) -> None:
         """A delete purges unrepaired records, and a swipe would then have none to fall back on."""
@@ -114,7 +126,8 @@ class DirectorRun:
         record = earlier.record
         if record is None or all(change.new is not None for change in record.changes):
             return
-        draft = Draft(View(assess(earlier.stored.state, record.changes, {}).state))
+        damage = assess(earlier.stored.state, record.changes, {}, leads=stored.leads(play))
+        draft = Draft(View(damage.state))
         for id_ in {e.id for e in before.entries()} - {e.id for e in after.entries()}:
             draft.forget(id_)
         draft.direct("")
@@ -141,17 +154,22 @@ class DirectorRun:
         lost: Sequence[Entry] = (),
     ) -> State:
         if await self._choose_method() == "changes":
-            state, self._notes = await changes.update(self._helper, material, view, advice, lost)
+            # What comes before a seed is passed over anyway, and its price was quoted as one call.
+            parts = [clipped(material)] if reason in ("seed", "summary") else in_parts(material)
+            state, self._notes = await changes.update(self._helper, parts, view, advice, lost)
         else:
             most = _MOST_QUESTIONS.get(reason)
             state, self._notes = await questions.update(self._helper, material, view, lost, most)
         return state
 
-    async def _commit(self, anchor: Message, after: Stored, before: State) -> None:
+    async def _commit(
+        self, anchor: Message, after: Stored, before: State, *, repairing: bool = False
+    ) -> None:
         # The player may have corrected something while the model was at work.
         now = await stored.read(self._play, self._settings.steering_turns)
+        protected = now.view.protected | self._reading.view.protected
         try:
-            validate(after.state, before, now.view.protected | self._reading.view.protected)
+            validate(after.state, before, protected, repairing=repairing)
         except ValueError as error:
             raise Conflict(f"The director's update was dropped: {error}.") from None
         store = RecordStore(self._play, anchor, self._reading.current_at(anchor.position))

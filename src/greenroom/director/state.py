@@ -63,6 +63,11 @@ class CommitmentFields(Value):
     known_by: Names = ()
 
 
+class Stay(Value):
+    came: Evidence | None = None
+    went: Evidence | None = None
+
+
 class Scene(SceneFields):
     id: str = "opening"
     """A move begins a new scene, so that a correction does not hold the story in one place."""
@@ -70,13 +75,15 @@ class Scene(SceneFields):
     time_from: Evidence | None = None
     entered: dict[str, Evidence] = {}
     left: dict[str, Evidence] = {}
+    stay_before: dict[str, Stay] = {}
+    """Of those who came back: what holds again if their return goes."""
 
 
 class Fact(FactFields):
     id: str
     evidence: Evidence | None = None
-    told: dict[str, Evidence] = {}
-    """Those in `known_by` who learned it later."""
+    known_from: dict[str, Evidence] = {}
+    """For those in `known_by` who know by another sentence: their entrance, or being told."""
 
 
 class Relationship(RelationshipFields):
@@ -87,6 +94,7 @@ class Relationship(RelationshipFields):
 class Commitment(CommitmentFields):
     id: str
     evidence: Evidence | None = None
+    known_from: dict[str, Evidence] = {}
 
 
 class Outcome(Value):
@@ -94,7 +102,21 @@ class Outcome(Value):
     evidence: Evidence | None = None
 
 
+class SceneValue(Value):
+    part: Literal["place", "time"]
+    text: Name
+    evidence: Evidence
+    id: str = ""
+    """With a place: its scene's."""
+
+
 Entry = Fact | Relationship | Commitment
+Displaceable = Fact | Relationship | SceneValue
+
+
+class Displaced(Value):
+    was: Displaceable
+    by: Evidence
 
 
 class State(Value):
@@ -108,6 +130,8 @@ class State(Value):
     """By id: how a commitment ended or a steer was taken up, the player's own included."""
     direction: Annotated[str, Field(max_length=MAX_TEXT)] = ""
     """The director's note to the Actor, until the next planned run."""
+    displaced: tuple[Displaced, ...] = ()
+    """Only for a repair to restore: no model and no player sees it."""
 
     def entries(self) -> Iterator[Entry]:
         yield from self.facts
@@ -123,8 +147,13 @@ def stable_id(*parts: object) -> str:
     return hashlib.blake2b(repr(parts).encode(), digest_size=8).hexdigest()
 
 
-def validate(candidate: State, before: State, protected: Collection[str] = ()) -> None:
-    """Raises ValueError with the reason. `protected` holds the ids that the player has touched."""
+def validate(
+    candidate: State, before: State, protected: Collection[str] = (), *, repairing: bool = False
+) -> None:
+    """Raises ValueError with the reason. `protected` holds the ids that the player has touched.
+
+    A repair may drop an open commitment, as one that was never made.
+    """
     ids = [entry.id for entry in candidate.entries()]
     if len(set(ids)) < len(ids):
         raise ValueError("two items have the same id")
@@ -134,5 +163,6 @@ def validate(candidate: State, before: State, protected: Collection[str] = ()) -
     dropped = {entry.id for entry in before.entries()}.difference(ids)
     if any(id_ in protected for id_ in dropped):
         raise ValueError("it drops an item that the player corrected, which must stay")
-    if any(c.id in dropped and c.id not in candidate.outcomes for c in before.open_commitments):
+    owed = () if repairing else before.open_commitments
+    if any(c.id in dropped and c.id not in candidate.outcomes for c in owed):
         raise ValueError("it drops an open commitment, which must stay until it is settled")

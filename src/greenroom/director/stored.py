@@ -73,10 +73,13 @@ class Reading:
         return next((r for r in (*self.damaged, self.record) if r and r.last <= position), None)
 
 
+def leads(play: Play) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name[:MAX_NAME] for name in (play.card.speaker, play.persona.name)))
+
+
 async def read(play: Play, steering_turns: int) -> Reading:
     def query(path: KeptPath) -> Reading:
-        leads = dict.fromkeys(name[:MAX_NAME] for name in (play.card.speaker, play.persona.name))
-        stored = Stored(state=State(scene=Scene(present=tuple(leads))))
+        stored = Stored(state=State(scene=Scene(present=leads(play))))
         damaged: list[Record] = []
         record = path.latest(KIND)
         while record:

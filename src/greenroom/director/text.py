@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import regex
 
@@ -28,6 +29,7 @@ _COMMON = frozenset(
 _STARS = regex.compile(r"\*+")
 _LEAST_STARRED_SHARE = 0.08
 _STEM = 5
+_MOST_COMPARED = 4 * MAX_TEXT
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,8 +106,15 @@ def terms(text: str) -> set[str]:
 
 
 def likeness(one: str, other: str) -> float:
-    first, second = words(one), words(other)
-    return len(first & second) / max(len(first | second), 1)
+    first, second = (_words_to_compare(text[:_MOST_COMPARED]) for text in (one, other))
+    shared = len(first & second)
+    return shared / max(len(first) + len(second) - shared, 1)
+
+
+@lru_cache(maxsize=512)
+def _words_to_compare(text: str) -> frozenset[str]:
+    """Each new item is compared with the same old ones."""
+    return frozenset(words(text))
 
 
 def one_line(text: str) -> str:

@@ -114,7 +114,7 @@ class View:
 def _items(entries: Iterable[Entry]) -> list[Item]:
     return [
         {
-            **entry.model_dump(mode="json", exclude={"evidence", "told"}),
+            **entry.model_dump(mode="json", exclude={"evidence", "known_from"}),
             "message": entry.evidence.message if entry.evidence else None,
         }
         for entry in entries
