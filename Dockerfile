@@ -1,10 +1,10 @@
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY src ./src
 RUN python -m venv /opt/greenroom && /opt/greenroom/bin/pip install --no-cache-dir ".[postgres]"
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 RUN useradd --create-home --uid 10001 greenroom && install -d -o greenroom -m 700 /data
 COPY --from=build /opt/greenroom /opt/greenroom
 ENV PATH=/opt/greenroom/bin:$PATH \

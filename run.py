@@ -7,10 +7,10 @@ python run.py ARGUMENTS  is `greenroom ARGUMENTS`
 
 import hashlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -24,14 +24,21 @@ def stamp(*extras: str) -> Path:
     return ENVIRONMENT / "-".join(["installed", *extras, hashlib.sha256(wanted).hexdigest()[:12]])
 
 
+def best_python() -> list[str]:
+    """That of .python-version, which every library has a build for, or else this one."""
+    version = (ROOT / ".python-version").read_text().strip()
+    command = ["py", f"-{version}"] if os.name == "nt" else [f"python{version}"]
+    if shutil.which(command[0]) and subprocess.call([*command, "-V"], **QUIET) == 0:
+        return command
+    return [sys.executable]
+
+
 def make_environment() -> None:
     # Windows cannot replace a Python that is running, as it is once .venv has been activated.
     if PYTHON.exists() and subprocess.call([PYTHON, "-m", "pip", "-V"], **QUIET) == 0:
         return
-    try:
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    except (OSError, subprocess.CalledProcessError) as error:
-        sys.exit(f"Cannot make {ENVIRONMENT}: {error} On Debian or Ubuntu, install python3-venv.")
+    if subprocess.call([*best_python(), "-m", "venv", ENVIRONMENT]):
+        sys.exit(f"Cannot make {ENVIRONMENT}. On Debian or Ubuntu, install python3-venv.")
 
 
 def install(*extras: str) -> bool:
@@ -58,8 +65,8 @@ def become(*arguments: str) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"Greenroom needs Python 3.11 or newer, and this is {sys.version.split()[0]}.")
+    if sys.version_info < (3, 14):
+        sys.exit(f"Greenroom needs Python 3.14 or newer, and this is {sys.version.split()[0]}.")
     if arguments[:1] == ["test"]:
         if install("builtin", "postgres", "test"):
             os.chdir(ROOT)

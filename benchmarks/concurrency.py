@@ -77,7 +77,7 @@ class Crowd:
         await asyncio.sleep(due - time.perf_counter())
         try:
             parts = await asyncio.wait_for(player.say(), 2 * REPLY_SECONDS if due else None)
-        except (TimeoutError, aiohttp.ClientError):
+        except TimeoutError, aiohttp.ClientError:
             parts = []
         if not is_whole(parts):
             return [math.inf] * CHUNKS

@@ -102,7 +102,7 @@ class Served:
 
     @classmethod
     @asynccontextmanager
-    async def at(cls, url: str, token: str, pid: int) -> AsyncIterator["Served"]:
+    async def at(cls, url: str, token: str, pid: int) -> AsyncIterator[Served]:
         async with aiohttp.ClientSession(
             url,
             headers={"Authorization": f"Bearer {token}"},

@@ -104,6 +104,6 @@ def test_damage_anywhere_gives_a_result_or_a_refusal_and_nothing_else(sound):
         for damaged in (sound[:place], flipped):
             try:
                 read_file(damaged, "a")
-            except (InvalidFile, TooLarge):
+            except InvalidFile, TooLarge:
                 refusals += 1
     assert refusals > len(sound)

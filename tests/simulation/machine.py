@@ -127,6 +127,7 @@ def machine(seed):
         "time.perf_counter": loop.time,
         "time.monotonic": loop.time,
         "aiohttp.ClientSession": lambda **options: loop.network,
+        "aiohttp.TCPConnector": lambda **options: None,
         "secrets.randbits": entropy.getrandbits,
         "secrets.token_hex": lambda size: entropy.randbytes(size).hex(),
         # SQLAlchemy's "commit" event would do, but any listener slows every statement.

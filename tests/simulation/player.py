@@ -172,7 +172,7 @@ class Player:
                 seat.corrections[name, item] = word, False
             else:
                 seat.tree = before
-        except (StoreError, NotFound):
+        except StoreError, NotFound:
             if added and not self.stage.loop.disk.struck:
                 raise
 

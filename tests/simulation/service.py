@@ -3,13 +3,24 @@
 import asyncio
 import json
 from collections import Counter, defaultdict
-from contextlib import asynccontextmanager
-from types import SimpleNamespace
+from contextlib import AbstractAsyncContextManager
 
 from tests.simulation.helpers import MOODS
 from tests.simulation.markers import markers_in
 
 _MOST_RECALLED = 30
+
+
+class _Response(AbstractAsyncContextManager):
+    def __init__(self, status, body):
+        self.status, self.content, self._unread = status, self, body
+
+    async def readany(self):
+        read, self._unread = self._unread, b""
+        return read
+
+    async def __aexit__(self, *error):
+        pass
 
 
 class MemoryService:
@@ -23,8 +34,7 @@ class MemoryService:
     def markers_of(self, chat_id):
         return Counter(word for words in self._held[chat_id].values() for word in sorted(words))
 
-    @asynccontextmanager
-    async def post(self, url, *, data, **options):
+    async def request(self, method, url, *, data, **options):
         mood, dice = self._stage.mood, self._stage.dice
         if mood == "flaky":
             mood = dice.choice(MOODS[:-1])
@@ -35,12 +45,9 @@ class MemoryService:
             arrives = dice.choice((0, delay))
             self._stage.loop.call_later(arrives, self._receive, event, answer)
         await asyncio.sleep(delay + 0.001)
-
-        async def body():
-            yield b"{" if mood == "garbled" else json.dumps(answer.result()).encode()
-
-        status = 500 if mood == "failing" else 200
-        yield SimpleNamespace(status=status, content=SimpleNamespace(iter_any=body))
+        if mood == "failing":
+            return _Response(500, b"")
+        return _Response(200, b"{" if mood == "garbled" else json.dumps(answer.result()).encode())
 
     async def close(self):
         pass

@@ -27,13 +27,13 @@ class Macro:
     """What stands between the name and the arguments: "::", ":" or nothing."""
     head: str
     """The name and the separator, as written."""
-    body: "Parts"
+    body: Parts
     start: int
     end: int
     foreign: bool = False
     """Another tool's template code, which is neither run nor passed on."""
 
-    def arguments(self, separator: re.Pattern[str], at_most: int = 0) -> "list[Parts]":
+    def arguments(self, separator: re.Pattern[str], at_most: int = 0) -> list[Parts]:
         """Splits only the author's own text, so a comma in an inserted name splits nothing."""
         arguments: list[Parts] = [[]]
         for part in self.body:

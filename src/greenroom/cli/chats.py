@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -15,18 +15,17 @@ if TYPE_CHECKING:
     from greenroom.engine.chat import Chat
     from greenroom.engine.room import Greenroom
 
-T = TypeVar("T")
 
 app = typer.Typer(help="List, change, export and delete chats.", no_args_is_help=True)
 
 
-async def find_chat(room: "Greenroom", which: str) -> "Chat":
+async def find_chat(room: Greenroom, which: str) -> Chat:
     known = [(info.id, info.title) for info in await room.chats(limit=None)]
     return await room.chat(pick(which, "chat", known))
 
 
-def with_chat(which: str, work: Callable[["Chat"], Awaitable[T]]) -> T:
-    async def found(room: "Greenroom") -> T:
+def with_chat[T](which: str, work: Callable[[Chat], Awaitable[T]]) -> T:
+    async def found(room: Greenroom) -> T:
         return await work(await find_chat(room, which))
 
     return with_room(found)
@@ -76,7 +75,7 @@ def receipt(
 def backfill(which: Which, yes: Yes = False) -> None:
     """Quote what catching up on an imported past would cost, and do it if you agree."""
 
-    async def work(chat: "Chat") -> None:
+    async def work(chat: Chat) -> None:
         quote = await chat.backfill()
         say(f"About {quote.calls:,} helper calls and {quote.tokens:,} tokens are left to do.")
         if quote.calls and (yes or typer.confirm("Go ahead? Ctrl-C pauses it.")):

@@ -18,7 +18,7 @@ def doctor(
 ) -> None:
     """Check the store, then try each model: connection, window, JSON and tools."""
 
-    async def examine(room: "Greenroom") -> bool:
+    async def examine(room: Greenroom) -> bool:
         say(f"Home: {room.settings.home}")
         sound = await _check_store(room, rebuild)
         return (store_only or rebuild or await _try_models(room)) and sound
@@ -27,7 +27,7 @@ def doctor(
         raise typer.Exit(1)
 
 
-async def _check_store(room: "Greenroom", rebuild: bool) -> bool:
+async def _check_store(room: Greenroom, rebuild: bool) -> bool:
     from greenroom.engine.store_check import check_store
 
     report = await check_store(room.setup, rebuild=rebuild)
@@ -55,7 +55,7 @@ async def _check_store(room: "Greenroom", rebuild: bool) -> bool:
     return all(mendable) if rebuild else not mendable
 
 
-async def _try_models(room: "Greenroom") -> bool:
+async def _try_models(room: Greenroom) -> bool:
     from greenroom.models.probe import probe
 
     well = True

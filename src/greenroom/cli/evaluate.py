@@ -27,10 +27,10 @@ def evaluate(
     from greenroom.evaluation.scoring import evaluate
     from greenroom.evaluation.script import write_script
 
-    def progress(answer: "Answer") -> None:
+    def progress(answer: Answer) -> None:
         say("." if answer.passed else "x", end="", err=True)
 
-    async def work(room: "Greenroom") -> "list[Score]":
+    async def work(room: Greenroom) -> list[Score]:
         script, scores = write_script(language, turns, seed), []
         for name in scenarios or ["direct", room.settings.scenario]:
             say(f"{name} ", end="", err=True)
@@ -46,7 +46,7 @@ def evaluate(
         _show(scores)
 
 
-def _show(scores: "list[Score]") -> None:
+def _show(scores: list[Score]) -> None:
     kinds = {
         "fact": "facts used",
         "promise": "promises kept",

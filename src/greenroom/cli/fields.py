@@ -20,7 +20,7 @@ Fields = Annotated[
 ]
 
 
-def parse_fields(pairs: list[str], model: "type[BaseModel]") -> dict[str, Any]:
+def parse_fields(pairs: list[str], model: type[BaseModel]) -> dict[str, Any]:
     values = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")

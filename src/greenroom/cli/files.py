@@ -24,7 +24,7 @@ def import_files(
 ) -> None:
     """Import cards, lorebooks, presets, stories, chat logs or a whole SillyTavern folder."""
 
-    async def work(room: "Greenroom") -> bool:
+    async def work(room: Greenroom) -> bool:
         known = [(item.id, item.name) for item in await room.characters.list()]
         owner = pick(character, "character", known) if character else None
         return all([await _import(room, path, owner) for path in paths])
@@ -40,7 +40,7 @@ def read(path: Path) -> bytes:
         raise InvalidFile(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def save(file: "ExportedFile", output: Path | None) -> None:
+def save(file: ExportedFile, output: Path | None) -> None:
     """A file is overwritten only where the user named it."""
     if str(output) == "-":
         typer.get_binary_stream("stdout").write(file.data)
@@ -55,7 +55,7 @@ def save(file: "ExportedFile", output: Path | None) -> None:
     say(f"Wrote {path}")
 
 
-async def _import(room: "Greenroom", path: Path, character: str | None) -> bool:
+async def _import(room: Greenroom, path: Path, character: str | None) -> bool:
     try:
         if path.is_dir():  # noqa: ASYNC240
             return await _import_folder(room, path)
@@ -66,7 +66,7 @@ async def _import(room: "Greenroom", path: Path, character: str | None) -> bool:
     return True
 
 
-async def _import_folder(room: "Greenroom", path: Path) -> bool:
+async def _import_folder(room: Greenroom, path: Path) -> bool:
     from collections import Counter
 
     outcomes: Counter[str] = Counter()
@@ -85,7 +85,7 @@ async def _import_folder(room: "Greenroom", path: Path) -> bool:
     return not outcomes["failed"]
 
 
-def _report(result: "ImportResult") -> None:
+def _report(result: ImportResult) -> None:
     counts = {"greetings": result.greetings, "entries": result.entries, "messages": result.messages}
     facts = "".join(f", {name}: {count:,}" for name, count in counts.items() if count)
     say(f"{result.kind} {result.name!r} ({result.id}){facts}")

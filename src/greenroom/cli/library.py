@@ -1,7 +1,7 @@
 """`greenroom characters`, `worldbooks`, `personas` and `presets`."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -13,18 +13,17 @@ if TYPE_CHECKING:
     from greenroom.engine.library import Shelf
     from greenroom.engine.room import Greenroom
 
-T = TypeVar("T")
 
 Which = Annotated[str, typer.Argument(metavar="NAME_OR_ID")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
-async def find(shelf: "Shelf[Any]", which: str) -> str:
+async def find(shelf: Shelf[Any], which: str) -> str:
     return pick(which, shelf.kind, [(item.id, item.name) for item in await shelf.list()])
 
 
-def with_item(plural: str, which: str, work: Callable[["Greenroom", str], Awaitable[T]]) -> T:
-    async def found(room: "Greenroom") -> T:
+def with_item[T](plural: str, which: str, work: Callable[[Greenroom, str], Awaitable[T]]) -> T:
+    async def found(room: Greenroom) -> T:
         return await work(room, await find(getattr(room, plural), which))
 
     return with_room(found)
@@ -33,7 +32,7 @@ def with_item(plural: str, which: str, work: Callable[["Greenroom", str], Awaita
 def _shelf_commands(plural: str) -> typer.Typer:
     app = typer.Typer(help=f"List, make, change and delete {plural}.", no_args_is_help=True)
 
-    def shelf(room: "Greenroom") -> "Shelf[Any]":
+    def shelf(room: Greenroom) -> Shelf[Any]:
         found: Shelf[Any] = getattr(room, plural)
         return found
 
@@ -51,7 +50,7 @@ def _shelf_commands(plural: str) -> typer.Typer:
     def new(fields: Fields) -> None:
         from greenroom.engine.validation import validated
 
-        async def create(room: "Greenroom") -> None:
+        async def create(room: Greenroom) -> None:
             holds = shelf(room).holds
             say((await shelf(room).create(validated(holds, parse_fields(fields, holds)))).id)
 
@@ -103,7 +102,7 @@ def export_character(
 def use_book(which: Which, book: Annotated[str | None, typer.Argument()] = None) -> None:
     """Give a character a worldbook of its own, or none."""
 
-    async def work(room: "Greenroom", character: str) -> None:
+    async def work(room: Greenroom, character: str) -> None:
         await room.characters.set_book(character, book and await find(room.worldbooks, book))
 
     with_item("characters", which, work)
@@ -143,7 +142,7 @@ def set_entry(
     """Add an entry or set some of its fields, and print its uid."""
     from greenroom.worldbook.book import Entry
 
-    async def work(room: "Greenroom", book: str) -> Entry:
+    async def work(room: Greenroom, book: str) -> Entry:
         values = parse_fields(fields, Entry)
         if uid is None:
             return await room.worldbooks.add_entry(book, values)

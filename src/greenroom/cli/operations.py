@@ -85,7 +85,7 @@ async def _work(concurrency: int, host: str, port: int | None) -> None:
         await _until_stopped(room, concurrency, host, port)
 
 
-async def _until_stopped(room: "Greenroom", concurrency: int, host: str, port: int | None) -> None:
+async def _until_stopped(room: Greenroom, concurrency: int, host: str, port: int | None) -> None:
     import asyncio
     import signal
 

@@ -27,7 +27,7 @@ def chat(
     """Play in the terminal."""
     from greenroom.cli.terminal import Terminal
 
-    async def work(room: "Greenroom") -> None:
+    async def work(room: Greenroom) -> None:
         if scenario:
             room.scenarios.get(scenario)  # A misspelt one must leave no chat behind.
         if story:
@@ -45,13 +45,13 @@ def chat(
     with_room(work)
 
 
-async def _resumed(room: "Greenroom", which: str) -> "Chat":
+async def _resumed(room: Greenroom, which: str) -> Chat:
     if which == "last" and (newest := await room.chats(limit=1)):
         return await room.chat(newest[0].id)
     return await find_chat(room, which)
 
 
-async def _started(room: "Greenroom", card: str | None) -> "Chat":
+async def _started(room: Greenroom, card: str | None) -> Chat:
     if card and not Path(card).is_file():  # noqa: ASYNC240
         return await room.start_chat(await find(room.characters, card))
     imported = await (room.import_file(card) if card else room.import_sample())

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -11,7 +11,6 @@ from greenroom.errors import InvalidInput, NotFound
 if TYPE_CHECKING:
     from greenroom.engine.room import Greenroom
 
-T = TypeVar("T")
 
 # A card or a model must not be able to drive the terminal with escape codes.
 _CONTROLS = dict.fromkeys({*range(0x20), *range(0x7F, 0xA0)} - {ord("\n"), ord("\t")})
@@ -34,7 +33,7 @@ def table(rows: Sequence[Sequence[object]]) -> None:
         say("  ".join([*padded, str(last)]))
 
 
-def run(work: Coroutine[Any, Any, T]) -> T:
+def run[T](work: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
         from asyncio import run as run_loop
     else:
@@ -42,7 +41,7 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     return run_loop(work)
 
 
-def with_room(work: Callable[["Greenroom"], Awaitable[T]]) -> T:
+def with_room[T](work: Callable[[Greenroom], Awaitable[T]]) -> T:
     from greenroom.engine.room import Greenroom
 
     async def opened() -> T:

@@ -25,7 +25,7 @@ def serve(
     with_room(lambda room: _serve(room, host, port, browser))
 
 
-async def _serve(room: "Greenroom", host: str, port: int | None, browser: bool) -> None:
+async def _serve(room: Greenroom, host: str, port: int | None, browser: bool) -> None:
     import gc
     import threading
     import webbrowser

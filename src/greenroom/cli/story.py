@@ -53,7 +53,7 @@ def new(
 
     character, lore = _card(card) if card else (None, [])
 
-    async def draft(room: "Greenroom") -> "Story":
+    async def draft(room: Greenroom) -> Story:
         async with room.billed() as log:
             helper = Helper(room.models.helper, log)
             return await draft_story(helper, premise=premise, card=character, background=lore)
@@ -107,7 +107,7 @@ def schema() -> None:
     typer.echo(json.dumps(story_schema(), indent=2))
 
 
-def _story(file: Path) -> "Story":
+def _story(file: Path) -> Story:
     from greenroom.samples.stories import story_files
     from greenroom.story.format import parse_story
 
@@ -117,7 +117,7 @@ def _story(file: Path) -> "Story":
     raise InvalidFile(f"{file} is not a story. A story is TOML or JSON with `greenroom_story = 1`.")
 
 
-def _card(file: Path) -> "tuple[Card, list[Lore]]":
+def _card(file: Path) -> tuple[Card, list[Lore]]:
     from greenroom.engine.story_lore import as_background
     from greenroom.formats import read_file
     from greenroom.formats.imported import ImportedCard
@@ -130,7 +130,7 @@ def _card(file: Path) -> "tuple[Card, list[Lore]]":
     return found.card, as_background(filter(None, [found.book]), found.card)
 
 
-def _turns(timing: "Timing") -> str:
+def _turns(timing: Timing) -> str:
     if timing.median is None:
         return "never"
     return f"{timing.median} ({timing.earliest} to {timing.latest})"

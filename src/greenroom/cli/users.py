@@ -32,7 +32,7 @@ def add(
 ) -> None:
     """Add a user, and print a key for them."""
 
-    async def work(room: "Greenroom") -> str:
+    async def work(room: Greenroom) -> str:
         user = await room.users.create(name, tier=tier, service=service)
         return (await room.users.create_key(user.id)).secret
 
@@ -58,7 +58,7 @@ def tier(user: str, tier: str) -> None:
 def export(user: str, file: Path) -> None:
     """Write all of a user's data to a new zip file. The user `owner` is you."""
 
-    async def work(room: "Greenroom") -> None:
+    async def work(room: Greenroom) -> None:
         view = room if user == room.owner else await room.for_user(user)
         try:
             target = file.open("xb")
@@ -108,7 +108,7 @@ def share(
 ) -> None:
     """Let all users play one of your characters, worldbooks or stories."""
 
-    async def work(room: "Greenroom") -> None:
+    async def work(room: Greenroom) -> None:
         shelves: list[Shareable[Any]] = [room.characters, room.worldbooks, room.stories]
         shelf = next(shelf for shelf in shelves if shelf.kind == kind)
         known = [(item.id, item.name) for item in await shelf.own()]
@@ -122,7 +122,7 @@ def billing(user: str | None = None, since: Day = None, until: Day = None) -> No
     """Print model calls as CSV, newest first: from --since up to, but not including, --until."""
     start, end = (day.replace(tzinfo=UTC).timestamp() if day else None for day in (since, until))
 
-    async def work(room: "Greenroom") -> None:
+    async def work(room: Greenroom) -> None:
         from greenroom.store.ledger import LedgerLine
 
         out, before = csv.writer(sys.stdout, lineterminator="\n"), None

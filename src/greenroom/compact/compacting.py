@@ -198,7 +198,7 @@ class Compaction:
                     lambda path: Shelf(path).record(chapter.place, chapter.text)
                 )
                 return await self._play.save(record)
-        except (TimeoutError, StoreError):
+        except TimeoutError, StoreError:
             return False
 
     def _show(self) -> None:

@@ -39,7 +39,7 @@ class Place(NamedTuple):
     anchor: str
 
     @classmethod
-    def parse(cls, item_id: str) -> "Place | None":
+    def parse(cls, item_id: str) -> Place | None:
         match = _ID.fullmatch(item_id)
         return cls(int(match[1]), int(match[2]), int(match[3]), match[4]) if match else None
 
@@ -47,7 +47,7 @@ class Place(NamedTuple):
     def id(self) -> str:
         return "-".join(map(str, self))
 
-    def is_under(self, other: "Place") -> bool:
+    def is_under(self, other: Place) -> bool:
         return self.level < other.level and other.first <= self.first and self.last <= other.last
 
 

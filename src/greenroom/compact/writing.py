@@ -55,7 +55,7 @@ class Writer:
     quotes: bool
 
     @classmethod
-    async def of(cls, play: Play, budget: Budget, settings: CompactSettings) -> "Writer":
+    async def of(cls, play: Play, budget: Budget, settings: CompactSettings) -> Writer:
         helper = await play.helper.model.info()
         window = helper.window or budget.prompt + budget.reply
         window = int(window / (max(budget.scale, 1) * _TOKENIZER_MARGIN))
@@ -126,7 +126,9 @@ class Writer:
         notes = [await self.write(task, part, language) for part in slices(source, self.capacity)]
         # Each round at least halves the text, however wordy the model is.
         shares = fair_shares(list(map(estimate_tokens, notes)), estimate_tokens(source) // 2)
-        return await self.write(ROLL_UP, "\n\n".join(map(opening, notes, shares)), language)
+        return await self.write(
+            ROLL_UP, "\n\n".join(map(opening, notes, shares, strict=True)), language
+        )
 
 
 def _answer_tokens(length: int) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from greenroom.director.settings import DirectorSettings
 from greenroom.errors import CapReached, ModelTimeout
@@ -10,8 +10,6 @@ from greenroom.models.request import Request
 from greenroom.models.response import Call, Completion
 from greenroom.models.tasks import BaseTask, Helper
 from greenroom.models.tokens import estimate_tokens
-
-R = TypeVar("R")
 
 Answers = dict[str, Any]
 """By request: what a run had learned before a player's turn pre-empted it."""
@@ -37,11 +35,13 @@ class Allowance(Helper):
         spent = sum(call.usage.input_tokens + call.usage.output_tokens for call in self.calls)
         return self._settings.max_tokens - spent
 
-    async def judge(self, task: BaseTask, request: Request, read: Callable[[Completion], R]) -> R:
+    async def judge[R](
+        self, task: BaseTask, request: Request, read: Callable[[Completion], R]
+    ) -> R:
         """For a request that its task does not render, and an answer that is not JSON."""
         return await self._ask(task, request, read)
 
-    async def _ask(self, task: BaseTask, request: Request, read: Callable[[Completion], R]) -> R:
+    async def _ask[R](self, task: BaseTask, request: Request, read: Callable[[Completion], R]) -> R:
         key = repr(request)
         if key in self._answers:
             return read(self._answers[key])

@@ -30,7 +30,7 @@ from greenroom.models.tasks import Task, prompt_file
 from greenroom.models.tokens import estimate_tokens
 from greenroom.prompt.fitting import clip, fit
 
-T = TypeVar("T")
+T = TypeVar("T")  # A `type` alias would become a definition of its own in the JSON Schema.
 Few = Annotated[list[T], Field(max_length=20)]
 
 _SHORTEST_QUOTE_BYTES = 8
@@ -166,7 +166,7 @@ async def _read(
     return merged(await helper.run(task, check=check, **_values(material, view, advice, lost)))
 
 
-def _mended(changes: Changes, draft: Draft, locate: "_Locator", ids: dict[str, str]) -> Changes:
+def _mended(changes: Changes, draft: Draft, locate: _Locator, ids: dict[str, str]) -> Changes:
     """Drops what rested on text that is gone, which needs no quote. Gives the other changes."""
     quoted = []
     for change in changes.obsolete:

@@ -1,7 +1,7 @@
 """Merging small changes into a whole candidate state. The model proposes, and this decides."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from greenroom.director import displaced
 from greenroom.director.naming import is_named, spelling
@@ -27,8 +27,6 @@ from greenroom.director.state import (
 )
 from greenroom.director.text import letters, likeness
 from greenroom.director.view import View
-
-E = TypeVar("E", bound=Entry)
 
 _MOST_OPEN = 36
 _LAPSED = f"Over {_MOST_OPEN} commitments were open, so the oldest unpinned lapsed."
@@ -214,7 +212,7 @@ class Draft:
         }
         return {"known_by": known_by, "known_from": known_from}
 
-    def _new(self, kind: type[E], values: Mapping[str, Any], evidence: Evidence) -> E:
+    def _new[E: Entry](self, kind: type[E], values: Mapping[str, Any], evidence: Evidence) -> E:
         """Its id comes from its sentence, so a correction finds it again after a swipe."""
         taken = {entry.id for entry in self.state.entries()}
         taken |= {one.was.id for one in self.state.displaced}

@@ -64,7 +64,7 @@ def place_in(text: str, people: Sequence[str]) -> str:
     """Where they end up: of two that are equally likely, the later."""
     names = {word for name in people for word in name.split()}
 
-    def likelihood(match: "regex.Match[str]") -> int:
+    def likelihood(match: regex.Match[str]) -> int:
         words = match["found"].split()
         classes = [word_class(word) for word in words]
         if "location" in classes or (words[-1].istitle() and words[-1] not in names):

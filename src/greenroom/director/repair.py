@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar, cast
+from typing import cast
 
 import regex
 
@@ -23,8 +23,6 @@ from greenroom.director.state import (
 )
 from greenroom.director.text import Line, Passage, letters, lines, marked, terms, words
 from greenroom.transcript.records import Change
-
-Item = TypeVar("Item", bound=Entry | SceneValue)
 
 _MOST_WORDS_IN_A_TYPO = 4
 _WORD = regex.compile(r"\w+")
@@ -181,7 +179,7 @@ class _Mending:
     def holds(self, evidence: Evidence | None, text: str = "") -> bool:
         return not (evidence and any(edit.undermines(evidence, text) for edit in self._edits))
 
-    def item(self, item: Item) -> Item | None:
+    def item[Item: Entry | SceneValue](self, item: Item) -> Item | None:
         """None where it is undone, and otherwise without those who no longer know it."""
         if not self.holds(item.evidence, _said(item)):
             return None

@@ -97,7 +97,7 @@ class View:
     def items(self, collection: str) -> list[Item]:
         return [self.scene] if collection == "scene" else list(getattr(self, collection))
 
-    def of(self, state: State) -> "View":
+    def of(self, state: State) -> View:
         return View(state, self.corrections, self.old_steering)
 
     def _overlay(self, collection: str, items: Iterable[Item]) -> list[Item]:

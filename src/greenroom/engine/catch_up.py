@@ -116,7 +116,7 @@ class CatchUp:
                     await self.resume()
                 left_to_workers = self._dispatch.active
 
-    def _runner(self, owner: str, chat_id: str) -> "_Runner":
+    def _runner(self, owner: str, chat_id: str) -> _Runner:
         runner = self._runners.get(chat_id)
         if runner is None or runner.task.done():
             runner = self._runners[chat_id] = _Runner(self._services, self._helpers, owner, chat_id)

@@ -44,7 +44,7 @@ class ChatInfo:
     """Pass it as `after` to list the chats that follow this one."""
 
     @classmethod
-    def of(cls, chat: ChatRow) -> "ChatInfo":
+    def of(cls, chat: ChatRow) -> ChatInfo:
         return cls(
             id=chat.id,
             title=chat.title,
@@ -209,7 +209,7 @@ class Chat(Backstage):
 
         await self._alter(write)
 
-    async def fork(self, message: str | None = None, *, title: str | None = None) -> "Chat":
+    async def fork(self, message: str | None = None, *, title: str | None = None) -> Chat:
         """A new chat with the story up to that message, or up to the leaf."""
 
         def write(db: sa.Connection, chat: ChatRow) -> ChatRow:

@@ -1,7 +1,6 @@
 """How a chat's methods reach its row."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -11,8 +10,6 @@ from greenroom.engine.stage_door import StageDoor
 from greenroom.slots.play import Play
 from greenroom.store import chats, messages
 from greenroom.store.chats import ChatRow
-
-T = TypeVar("T")
 
 
 class ChatHandle:
@@ -25,15 +22,15 @@ class ChatHandle:
         """The chat as its modules see it. For reading and correcting, not for helper calls."""
         return await self._store.read(self._services.snapshot, self._owner, self.id, [])
 
-    async def _read(self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
+    async def _read[T](self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
         return await self._store.read(lambda db: query(db, chats.get(db, self._owner, self.id)))
 
-    async def _write(self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
+    async def _write[T](self, query: Callable[[sa.Connection, ChatRow], T]) -> T:
         return await self._store.write(
             lambda db: query(db, chats.get(db, self._owner, self.id, lock=True))
         )
 
-    async def _alter(self, change: Callable[[sa.Connection, ChatRow], tuple[int, T]]) -> T:
+    async def _alter[T](self, change: Callable[[sa.Connection, ChatRow], tuple[int, T]]) -> T:
         """`change` gives the first position that it touched, and its result."""
 
         def write(db: sa.Connection, chat: ChatRow) -> tuple[ChatRow, int, bool, T]:

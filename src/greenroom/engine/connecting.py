@@ -20,7 +20,7 @@ class Models:
     @classmethod
     def of(
         cls, settings: Settings, actor: Provider | None = None, helper: Provider | None = None
-    ) -> "Models":
+    ) -> Models:
         providers = {"actor": actor or _provider(settings, settings.model)}
         if helper:
             providers["helper"] = helper

@@ -5,6 +5,7 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Literal
 
 from greenroom.engine.validation import message_text
@@ -58,8 +59,7 @@ class Gates:
         if not self.player:
             return {text: text for text in texts}
         waiting, results = list(dict.fromkeys(texts)), dict[str, str]()
-        for start in range(0, len(waiting), _AT_ONCE):
-            batch = waiting[start : start + _AT_ONCE]
+        for batch in batched(waiting, _AT_ONCE, strict=False):
             checks = (self.check(text, "player", chat, user) for text in batch)
             results.update(zip(batch, await asyncio.gather(*checks), strict=True))
         return results

@@ -76,7 +76,7 @@ class _HttpGate:
         return answer
 
 
-def gates_from(settings: "Settings | GateSettings") -> Gates:
+def gates_from(settings: Settings | GateSettings) -> Gates:
     own = settings if isinstance(settings, GateSettings) else settings.gates
     player, reply = (
         (_HttpGate(str(url), own.key),) if url else () for url in (own.player_url, own.reply_url)

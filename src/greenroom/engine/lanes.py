@@ -111,7 +111,7 @@ class Lanes:
                     await self._services.store.write(self._note_outcome, chore.name, None)
                 elif news == self.news:
                     return worked
-            except (PathMoved, Preempted):
+            except PathMoved, Preempted:
                 continue
             except Exception as error:  # noqa: BLE001 (recorded, and tried again after a turn)
                 _JOBS.labels(chore.name, "failed").inc()

@@ -1,7 +1,7 @@
 """One user's characters, worldbooks, personas and presets."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -16,13 +16,11 @@ from greenroom.store.items import Item
 from greenroom.worldbook import stored
 from greenroom.worldbook.book import MAX_ENTRIES, Book, Entry
 
-T = TypeVar("T", bound=BaseModel)
-
 AVATAR = ""
 """Its path among an item's files. No file of an archive can have it."""
 
 
-class Shelf(Generic[T]):
+class Shelf[T: BaseModel]:
     kind: str
     holds: type[T]
 
@@ -101,7 +99,7 @@ class Shelf(Generic[T]):
         items.delete(db, item)
 
 
-class Shareable(Shelf[T]):
+class Shareable[T: BaseModel](Shelf[T]):
     async def share(self, item_id: str, shared: bool = True) -> Item:
         """Others may then list it and play it. Taken back, it stays as it was in their chats."""
 
@@ -125,7 +123,7 @@ class Shareable(Shelf[T]):
             sharing.drop_unused_copies(db)
 
 
-class WithDefault(Shelf[T]):
+class WithDefault[T: BaseModel](Shelf[T]):
     async def make_default(self, item_id: str | None) -> None:
         """New chats start with it."""
 
@@ -135,7 +133,7 @@ class WithDefault(Shelf[T]):
         await self._store.write(write)
 
 
-class WithAvatar(Shelf[T]):
+class WithAvatar[T: BaseModel](Shelf[T]):
     async def avatar(self, item_id: str) -> bytes | None:
         """A PNG."""
         return await self._store.read(

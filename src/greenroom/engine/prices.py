@@ -54,7 +54,7 @@ def read_prices(home: Path) -> dict[str, Price]:
         return _PRICES.validate_json(path.read_text("utf-8-sig"))
     except FileNotFoundError:
         return {}
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise SetupError(f"{path} cannot be read. Delete it, and enter the prices again.") from None
 
 
@@ -74,7 +74,7 @@ def listed_price(model: Mapping[str, Any]) -> Price | None:
                 if listed.get(theirs) is not None
             }
         )
-    except (KeyError, AttributeError, TypeError, ValueError):
+    except KeyError, AttributeError, TypeError, ValueError:
         return None
 
 

@@ -31,7 +31,7 @@ class TurnRun:
     """
 
     def __init__(
-        self, order: Order, play: Callable[["TurnRun"], Coroutine[Any, Any, TurnResult]]
+        self, order: Order, play: Callable[[TurnRun], Coroutine[Any, Any, TurnResult]]
     ) -> None:
         loop = asyncio.get_running_loop()
         self.id = new_id()
@@ -48,10 +48,10 @@ class TurnRun:
     def __await__(self) -> Generator[Any, None, TurnResult]:
         return self._result().__await__()
 
-    def __aiter__(self) -> AsyncGenerator[Delta, None]:
+    def __aiter__(self) -> AsyncGenerator[Delta]:
         return self.deltas()
 
-    async def deltas(self, patience: float | None = None) -> AsyncGenerator[Delta, None]:
+    async def deltas(self, patience: float | None = None) -> AsyncGenerator[Delta]:
         """From the start, however late it is joined. A slow reader gets fewer, longer parts.
 
         With `patience`, an empty part comes every so many seconds, to keep a connection alive.
@@ -102,7 +102,7 @@ class TurnRun:
         finally:
             self._listeners -= 1
 
-    def _finish(self, task: "asyncio.Task[TurnResult]") -> None:
+    def _finish(self, task: asyncio.Task[TurnResult]) -> None:
         if not task.cancelled():
             task.exception()  # It is in the receipt, so asyncio need not report it unheard.
         self._news.set()

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -28,8 +27,6 @@ from greenroom.store.chats import ChatRow
 from greenroom.store.database import Store
 from greenroom.story.module import StoryMode
 from greenroom.transcript.messages import Message
-
-M = TypeVar("M", bound=Module)
 
 _parse_card = lru_cache(maxsize=64)(Card.model_validate_json)
 _parse_preset = lru_cache(maxsize=16)(Preset.model_validate_json)
@@ -101,7 +98,7 @@ class Services:
             tip = messages.find(db, chat.id, tip.parent)
         return self.play(db, chat, tip, calls)
 
-    def module(self, play: Play, kind: type[M]) -> M:
+    def module[M: Module](self, play: Play, kind: type[M]) -> M:
         scenario = self.scenarios.get(play.settings.scenario)
         if module := scenario.module(kind):
             return module

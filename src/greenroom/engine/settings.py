@@ -143,7 +143,7 @@ class Settings(BaseModel):
     @classmethod
     def load(
         cls, home: Path | str | None = None, environment: Mapping[str, str] = os.environ
-    ) -> "Settings":
+    ) -> Settings:
         folder = Path(home or environment.get("GREENROOM_HOME") or _usual_home()).expanduser()
         values = _read_file(folder / SETTINGS_FILE)
         given = {name: value for name in VARIABLES if (value := environment.get(name, "").strip())}

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -15,8 +15,6 @@ from greenroom.store import ledger
 from greenroom.store.database import Store
 from greenroom.store.ledger import LedgerLine
 from greenroom.transcript.ids import new_id
-
-T = TypeVar("T")
 
 HEARTBEAT_SECONDS = 1.0
 
@@ -30,12 +28,10 @@ class Tabs:
         self._paying = asyncio.Lock()
         self._retrying: asyncio.Task[None] | None = None
 
-    def open(
-        self, owner: str, chat_id: str | None, turn_id: str | None, calls: list[Call]
-    ) -> "Tab":
+    def open(self, owner: str, chat_id: str | None, turn_id: str | None, calls: list[Call]) -> Tab:
         return Tab(self, owner, chat_id, turn_id, calls)
 
-    def owe(self, tab: "Tab") -> None:
+    def owe(self, tab: Tab) -> None:
         self._arrears.append(tab)
         if self._retrying is None or self._retrying.done():
             self._retrying = asyncio.create_task(self._retry())
@@ -71,7 +67,7 @@ class Tab:
         self._ids: list[str] = []
         self._closed = False
 
-    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def start[T](self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Runs `work`, and knows of each call in it from the moment that it is made."""
         context = copy_context()
         context.run(UNDER_WAY.set, self._under_way)
@@ -96,7 +92,7 @@ class Tab:
                     await self._tabs.store.write(self.estimate())
                     noted = now
 
-    async def close(self, rest: Callable[[sa.Connection, list[LedgerLine]], T]) -> T:
+    async def close[T](self, rest: Callable[[sa.Connection, list[LedgerLine]], T]) -> T:
         """Writes the final lines, and `rest` in the same transaction."""
         self._closed = True
         try:

@@ -211,7 +211,7 @@ class _Performance:
             return speech.text, "" if self._play.borrowed else speech.reasoning, speech.raw
         return self._gated_text, "", speech.raw if self._gated_text == speech.text else ""
 
-    async def _until_done_or_stopped(self, speaking: "asyncio.Task[None]") -> None:
+    async def _until_done_or_stopped(self, speaking: asyncio.Task[None]) -> None:
         halted = self._run.halted
         try:
             while not (speaking.done() or halted.done()):

@@ -21,14 +21,14 @@ _PAGE = 5_000
 _SHAREABLE = ("character", "worldbook")
 
 
-async def export(room: "Greenroom", target: IO[bytes]) -> None:
+async def export(room: Greenroom, target: IO[bytes]) -> None:
     """A zip, made a file at a time. Its cards, books, stories and chats can be imported."""
     with ZipFile(target, "w", ZIP_DEFLATED) as archive:
         async for name, data in _files(room):
             await asyncio.to_thread(archive.writestr, name, data)
 
 
-async def erase(room: "Greenroom") -> None:
+async def erase(room: Greenroom) -> None:
     """If it is cut short, doing it again finishes it."""
     store, user = room.setup.services.store, room.owner
     await store.write(users.delete_keys, owner=user)
@@ -47,7 +47,7 @@ async def erase(room: "Greenroom") -> None:
     await store.scrub()
 
 
-async def _files(room: "Greenroom") -> AsyncIterator[tuple[str, bytes]]:
+async def _files(room: Greenroom) -> AsyncIterator[tuple[str, bytes]]:
     keys = await room.setup.services.store.read(users.keys_of, room.owner)
     yield "user.json", _json({"user": room.user, "keys": keys})
     for item in await room.characters.own():
@@ -72,7 +72,7 @@ async def _files(room: "Greenroom") -> AsyncIterator[tuple[str, bytes]]:
         number, before = number + 1, lines[-1].id
 
 
-async def _chat_files(room: "Greenroom", chat: Chat) -> AsyncIterator[tuple[str, bytes]]:
+async def _chat_files(room: Greenroom, chat: Chat) -> AsyncIterator[tuple[str, bytes]]:
     yield _named("chats", chat.id, await chat.export())
     yield f"chats/{chat.id}/details/chat.json", _json(await chat.info())
     written = await room.setup.services.store.read(_written, chat.id)

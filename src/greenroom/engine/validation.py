@@ -1,14 +1,12 @@
 """Turning a failed validation into a sentence."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from greenroom.errors import InvalidInput, TooLarge
 from greenroom.transcript.messages import MAX_MESSAGE_CHARACTERS
-
-M = TypeVar("M", bound=BaseModel)
 
 _MOST_FAULTS_SHOWN = 5
 
@@ -28,7 +26,7 @@ def explain(error: ValidationError, names: Mapping[str, str] | None = None) -> s
     return describe(error.errors(include_input=False), names)
 
 
-def validated(model: type[M], values: Any) -> M:
+def validated[M: BaseModel](model: type[M], values: Any) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:

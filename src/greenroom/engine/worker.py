@@ -81,7 +81,7 @@ class Worker:
             with suppress(NotFound, StoreError):
                 try:
                     await job(errand)
-                except (NotFound, StoreError):
+                except NotFound, StoreError:
                     raise
                 except Exception as error:  # noqa: BLE001 (recorded, so that sweeps leave it be)
                     await self._lanes(errand).note_failure(errand.chore or "catch_up", error)

@@ -41,7 +41,7 @@ def unpack(data: bytes) -> dict[str, bytes]:
                         # With no size, a member that lies about its own is unpacked whole.
                         files[path] = file.read(member.file_size)
             return files
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, ValueError, OverflowError, RuntimeError:
         raise InvalidFile("The archive is damaged or cut short. Download it again.") from None
 
 

@@ -25,7 +25,7 @@ def as_avatar(picture: bytes) -> bytes:
             upright.convert("RGBA" if upright.has_transparency_data else "RGB").save(saved, "PNG")
     except Image.DecompressionBombError:
         raise TooLarge("The picture has too many pixels. Use a smaller one.") from None
-    except (OSError, ValueError, SyntaxError, RuntimeError, EOFError):
+    except OSError, ValueError, SyntaxError, RuntimeError, EOFError:
         raise InvalidFile("The picture cannot be read. Use a PNG, JPEG, WebP or GIF.") from None
     return split_png(saved.getvalue())[0]
 

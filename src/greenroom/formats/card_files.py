@@ -107,7 +107,7 @@ def _charx(document: Object, avatar: bytes | None, files: dict[str, bytes]) -> b
     icon = _main_icon(data)
     try:
         current = _icon_picture(icon, files)
-    except (InvalidFile, TooLarge):
+    except InvalidFile, TooLarge:
         current = None
     if avatar and (picture := as_avatar(avatar)) != current:
         files[_ICON_PATH] = picture

@@ -38,7 +38,7 @@ def read_date(value: Any) -> float | None:
             seconds = float(text) / (1000 if float(text) >= _FIRST_MILLISECONDS else 1)
         else:
             seconds = _moment(text).timestamp()
-    except (ValueError, KeyError, OverflowError, OSError):
+    except ValueError, KeyError, OverflowError, OSError:
         return None
     # Windows cannot show a time before 1970.
     return seconds if 0 <= seconds < _YEAR_9000 else None

@@ -16,7 +16,7 @@ from greenroom.models.response import Call, CallLog, Completion, Delta, Usage
 _SECONDS_FOR_USAGE = 3
 """The count follows the finish reason. A whole answer does not wait long for it."""
 
-UNDER_WAY: ContextVar["list[Attempt]"] = ContextVar("under_way")
+UNDER_WAY: ContextVar[list[Attempt]] = ContextVar("under_way")
 """Where it is set, an attempt is listed there until it has been logged."""
 
 
@@ -30,7 +30,7 @@ class Attempt:
         self._first_token: float | None = None
         self._billable = False
 
-    async def stream(self, log: CallLog) -> AsyncGenerator[Delta | Completion, None]:
+    async def stream(self, log: CallLog) -> AsyncGenerator[Delta | Completion]:
         """Calls `log` once however it ends, and before it gives the completion."""
         answer, under_way = self._answer, UNDER_WAY.get([])
         under_way.append(self)
@@ -72,7 +72,7 @@ class Attempt:
         return Call(purpose, name, usage, self._started, self._elapsed(), self._first_token, error)
 
     async def _next(
-        self, chunks: AsyncGenerator[Chunk, None], deadlines: Deadlines, end: float
+        self, chunks: AsyncGenerator[Chunk], deadlines: Deadlines, end: float
     ) -> Chunk | None:
         if self._answer.ended_here:
             return None

@@ -3,13 +3,11 @@
 import json
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from greenroom.transcript.text import storable_json
-
-T = TypeVar("T", bound=BaseModel)
 
 _PROBLEMS_REPORTED = 5
 
@@ -19,7 +17,7 @@ def schema_of(output: type[BaseModel]) -> Mapping[str, Any]:
     return output.model_json_schema()
 
 
-def read_json(text: str, output: type[T]) -> T:
+def read_json[T: BaseModel](text: str, output: type[T]) -> T:
     """Allows fences, prose around the object and slips of syntax. Raises ValueError."""
     try:
         value = _first_object(text)

@@ -4,12 +4,9 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-async def in_daemon_thread(work: Callable[[], T]) -> T:
+async def in_daemon_thread[T](work: Callable[[], T]) -> T:
     """Python waits for `asyncio.to_thread` before it exits, which would hold up Ctrl-C."""
     outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()

@@ -38,7 +38,7 @@ class Model:
     def name(self) -> str:
         return self._provider.name
 
-    def recovering(self, overrides: Recovery | None) -> "Model":
+    def recovering(self, overrides: Recovery | None) -> Model:
         """The same model, with the recovery settings that are set in `overrides`."""
         if not (overrides and overrides.model_fields_set):
             return self
@@ -67,9 +67,7 @@ class Model:
                 return info
         raise _together([error for error in (first, second) if isinstance(error, GreenroomError)])
 
-    async def stream(
-        self, request: Request, log: CallLog
-    ) -> AsyncGenerator[Delta | Completion, None]:
+    async def stream(self, request: Request, log: CallLog) -> AsyncGenerator[Delta | Completion]:
         """Deltas, then one completion. Nothing is tried again once a delta has been given."""
         failures: list[GreenroomError] = []
         for provider in self._providers():

@@ -48,7 +48,7 @@ class Provider(Protocol):
     async def info(self) -> ModelInfo:
         """Waits until the model can be called. The answer is remembered, a failure is not."""
 
-    def stream(self, request: Request) -> AsyncGenerator[Chunk, None]: ...
+    def stream(self, request: Request) -> AsyncGenerator[Chunk]: ...
 
     async def count_tokens(self, text: str) -> int | None:
         """By the model's own tokenizer, or None where that is not at hand."""

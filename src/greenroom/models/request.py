@@ -21,7 +21,7 @@ class Samplers(BaseModel):
     repetition_penalty: float | None = Field(default=None, gt=0, le=3)
     seed: int | None = None
 
-    def over(self, base: "Samplers") -> "Samplers":
+    def over(self, base: Samplers) -> Samplers:
         return base.model_copy(update=self.model_dump(exclude_none=True))
 
 

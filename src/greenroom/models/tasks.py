@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import files
 from importlib.resources.abc import Traversable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -20,8 +20,6 @@ from greenroom.models.response import CallLog, Completion
 if TYPE_CHECKING:
     from jinja2 import Template
 
-T = TypeVar("T", bound=BaseModel)
-R = TypeVar("R")
 
 _USER_PART = re.compile(r"^--- user ---$", re.MULTILINE)
 _FIRST_WORD = re.compile(r"[^\W_]+")
@@ -65,12 +63,12 @@ class BaseTask:
         )
 
     @cached_property
-    def _templates(self) -> "list[Template]":
+    def _templates(self) -> list[Template]:
         return _compile(self.prompt)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(BaseTask, Generic[T]):
+class Task[T: BaseModel](BaseTask):
     """Answered in JSON."""
 
     output: type[T]
@@ -111,7 +109,7 @@ class Helper:
     async def window(self) -> int | None:
         return (await self.model.info()).window
 
-    async def run(
+    async def run[T: BaseModel](
         self,
         task: Task[T],
         /,
@@ -162,7 +160,7 @@ class Helper:
         request = replace(task.render(**values), top_logprobs=10)
         return await self._ask(task, request, _yes_or_no)
 
-    async def _ask(self, task: BaseTask, request: Request, read: Callable[[Completion], R]) -> R:
+    async def _ask[R](self, task: BaseTask, request: Request, read: Callable[[Completion], R]) -> R:
         asked, reason = request, ""
         for _ in range(task.max_repairs + 1):
             completion = await self.model.complete(asked, self.log)
@@ -177,7 +175,7 @@ class Helper:
         )
 
 
-def _compile(prompt: Traversable) -> "list[Template]":
+def _compile(prompt: Traversable) -> list[Template]:
     from jinja2 import Environment, StrictUndefined
 
     parts = _USER_PART.split(prompt.read_text(encoding="utf-8-sig"))

@@ -45,13 +45,13 @@ class Calibration(BaseModel):
     def window(self) -> int | None:
         return min(filter(None, (self.stated_window, self.guessed_window)), default=None)
 
-    def counted(self, estimated: int, actual: int) -> "Calibration":
+    def counted(self, estimated: int, actual: int) -> Calibration:
         least, most = _PLAUSIBLE_SCALES
         if estimated < _LEAST_TOKENS_TO_LEARN_FROM or not least <= actual / estimated <= most:
             return self
         return self.model_copy(update={"scale": round(actual / estimated * _SAFETY, 3)})
 
-    def overflowed(self, error: ContextOverflow, estimated: int, reply: int) -> "Calibration":
+    def overflowed(self, error: ContextOverflow, estimated: int, reply: int) -> Calibration:
         """There is one retry, so where the provider's numbers do not explain it, cut deep."""
         learned = self.counted(estimated, error.prompt_tokens or 0)
         needed = int(estimated * learned.scale) + reply
@@ -60,7 +60,7 @@ class Calibration(BaseModel):
         guess = max(int((needed - reply) * _CUT), _LEAST_GUESSED_PROMPT) + reply
         return learned if explained or guess >= needed else learned._guessing(guess)
 
-    def after_turn(self, budget: "Budget") -> "Calibration":
+    def after_turn(self, budget: Budget) -> Calibration:
         """A guess may be wrong, so it widens step by step until it no longer holds prompts back."""
         if self.guessed_window is None:
             return self
@@ -70,7 +70,7 @@ class Calibration(BaseModel):
             return self._guessing(None)
         return self._guessing(int(budget.limit * _WIDENING) + budget.reply)
 
-    def _guessing(self, window: int | None) -> "Calibration":
+    def _guessing(self, window: int | None) -> Calibration:
         return self.model_copy(update={"guessed_window": window, "turns_on_guess": 0})
 
 
@@ -86,7 +86,7 @@ class Budget:
     _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
-    def of(cls, window: int | None, reply: int | None, preferred: int, scale: float) -> "Budget":
+    def of(cls, window: int | None, reply: int | None, preferred: int, scale: float) -> Budget:
         size = min(window or preferred, preferred)
         reply = reply or min(DEFAULT_REPLY_TOKENS, size // 4)
         budget = cls(window, reply, max(preferred - reply, preferred // 2), scale)
@@ -103,7 +103,7 @@ class Budget:
         scale = max(math.ceil(self.scale * 2 - 0.2) / 2, 1)
         return int(self.prompt // 256 * 256 / scale)
 
-    def with_room_for(self, fixed_tokens: int) -> "Budget":
+    def with_room_for(self, fixed_tokens: int) -> Budget:
         """A card that would crowd out the history gets more, as far as the window allows."""
         room = min(_ROOM_BESIDE_A_LARGE_CARD, self.prompt // 2)
         return replace(self, prompt=int(min(max(self.prompt, fixed_tokens + room), self.limit)))

@@ -66,7 +66,7 @@ def encode_terms(text: str) -> bytes:
     )
     return (
         np.array((_FORMAT, len(cut), shape), _HEADER).tobytes()
-        + np.array(list(map(_record, cut, counted)), PASSAGE).tobytes()
+        + np.array(list(map(_record, cut, counted, strict=True)), PASSAGE).tobytes()
         + struct.pack(f"<{len(terms)}I", *(term for term, _ in terms))
         + bytes(min(count, MAX_COUNT) for _, count in terms)
     )

@@ -4,6 +4,8 @@ import asyncio
 import json
 import threading
 from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -56,15 +58,18 @@ class OnnxModel:
         await asyncio.to_thread(wait)
 
     def _load(self) -> None:
-        import onnxruntime  # type: ignore[import-untyped] # noqa: F401 (else download nothing)
-
+        if find_spec("onnxruntime") is None:
+            raise SetupError(
+                "The built-in embedder needs onnxruntime, which has no build for Python 3.15 or "
+                "for Intel Macs. Install Greenroom with Python 3.14, or use an embedding endpoint."
+            )
         folder = _folder(self._source)
         with self._starting:
             if not self._closed:
                 self._start(folder)
 
     def _start(self, folder: Path) -> None:
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
         from tokenizers import Tokenizer, Truncation
 
         weights = _weights_in(folder)
@@ -94,7 +99,7 @@ class OnnxModel:
         self._embed("", ["The first run is slow."])
 
     def _embed(self, prefix: str, texts: Sequence[str]) -> Floats:
-        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
+        batches = batched(texts, _BATCH, strict=False)
         try:
             return np.vstack([self._run([prefix + text for text in batch]) for batch in batches])
         except Exception as error:  # Neither library's errors have a narrower root.

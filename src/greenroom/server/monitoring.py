@@ -102,7 +102,7 @@ async def _ask_store(request: Request, query: sa.Select[int]) -> int | None:
     try:
         async with asyncio.timeout(_SECONDS_FOR_THE_STORE):
             return int(await store.peek(lambda db: db.scalar(query)))
-    except (StoreError, TimeoutError):
+    except StoreError, TimeoutError:
         return None
 
 

@@ -48,12 +48,12 @@ class Problem(BaseModel):
     code: str
 
     @classmethod
-    def saying(cls, status: int, code: str, detail: str) -> "Problem":
+    def saying(cls, status: int, code: str, detail: str) -> Problem:
         detail = storable(detail)
         return cls(title=HTTPStatus(status).phrase, status=status, detail=detail, code=code)
 
     @classmethod
-    def of(cls, error: BaseException) -> "Problem":
+    def of(cls, error: BaseException) -> Problem:
         status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
         code = error.code if isinstance(error, errors.GreenroomError) else "internal"
         return cls.saying(status, code, reason_for(error))

@@ -28,7 +28,7 @@ class MessageOut(Shape):
     created: float
 
     @classmethod
-    def of(cls, message: Message) -> "MessageOut":
+    def of(cls, message: Message) -> MessageOut:
         return cls.model_validate(message, from_attributes=True)
 
 
@@ -42,7 +42,7 @@ class DetailedMessage(MessageOut):
     """The model's whole output. Only when one message is asked for, or with `raw=true`."""
 
     @classmethod
-    def with_details(cls, message: Message, details: Details, *, raw: bool) -> "DetailedMessage":
+    def with_details(cls, message: Message, details: Details, *, raw: bool) -> DetailedMessage:
         return cls(
             **dict(MessageOut.of(message)),
             swipes=details.swipes,
@@ -60,7 +60,7 @@ class TurnOut(Shape):
     receipt: Receipt
 
     @classmethod
-    def of(cls, result: TurnResult) -> "TurnOut":
+    def of(cls, result: TurnResult) -> TurnOut:
         message = MessageOut.of(result.message) if result.message else None
         return cls(
             message=message, text=result.text, choices=result.choices, receipt=result.receipt
@@ -81,7 +81,7 @@ class ChatOut(ChatSettings):
     warnings: list[str]
 
     @classmethod
-    def of(cls, info: ChatInfo, warnings: list[str] | None = None) -> "ChatOut":
+    def of(cls, info: ChatInfo, warnings: list[str] | None = None) -> ChatOut:
         own = cls.model_fields.keys() - ChatSettings.model_fields.keys() - {"warnings"}
         facts = {name: getattr(info, name) for name in own}
         return cls(**dict(info.settings), **facts, warnings=warnings or [])

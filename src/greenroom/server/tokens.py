@@ -19,7 +19,7 @@ class OwnerToken:
         self.cookie_name = f"greenroom_{self._derive('name')[:8]}"
 
     @classmethod
-    def of(cls, settings: Settings) -> "OwnerToken":
+    def of(cls, settings: Settings) -> OwnerToken:
         """From the settings, or else made once and kept in the home folder."""
         if settings.token and settings.token.get_secret_value().strip():
             return cls(settings.token.get_secret_value().strip())

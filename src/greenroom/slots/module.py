@@ -33,7 +33,7 @@ class Quote:
     calls: int = 0
     tokens: int = 0
 
-    def __add__(self, other: "Quote") -> "Quote":
+    def __add__(self, other: Quote) -> Quote:
         return Quote(self.calls + other.calls, self.tokens + other.tokens)
 
 

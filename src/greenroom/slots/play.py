@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -28,8 +27,6 @@ from greenroom.store.items import Item
 from greenroom.store.path import KeptPath
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Record
-
-T = TypeVar("T")
 
 
 @dataclass(kw_only=True)
@@ -74,7 +71,7 @@ class Play:
     def persona(self) -> Persona:
         return self.settings.persona
 
-    async def read(self, query: Callable[[KeptPath], T]) -> T:
+    async def read[T](self, query: Callable[[KeptPath], T]) -> T:
         """Runs `query` in one transaction."""
         read = self.store.glance if self.in_turn else self.store.read
         return await read(lambda db: query(KeptPath(db, self.chat.id, self.tip)))
@@ -159,5 +156,5 @@ class Play:
         )
         return budget.with_room_for(budget.size(self.authored))
 
-    def up_to(self, tip: Message | None) -> "Play":
+    def up_to(self, tip: Message | None) -> Play:
         return replace(self, tip=tip)

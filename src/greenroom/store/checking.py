@@ -207,6 +207,6 @@ def _as_text(column: sa.ColumnElement[Any]) -> sa.Label[str]:
 def _reads_as(text: str, shape: Callable[[Any], object]) -> bool:
     try:
         shape(from_json(text))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return False
     return True

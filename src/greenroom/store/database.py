@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import sqlalchemy as sa
 from pydantic_core import from_json, to_json
@@ -15,9 +15,7 @@ from greenroom.errors import SetupError, StoreError
 from greenroom.store.migrations import migrate
 from greenroom.store.prepared import on_driver
 
-P = ParamSpec("P")
-T = TypeVar("T")
-Query = Callable[Concatenate[sa.Connection, P], T]
+type Query[**P, T] = Callable[Concatenate[sa.Connection, P], T]
 
 _THREADS = 4
 _LOCK_WAIT_SECONDS = 15
@@ -47,23 +45,23 @@ class Store:
     async def migrate(self) -> None:
         await self.write(migrate)
 
-    async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read[**P, T](self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs `query` on one snapshot."""
         return await self._run(
             self._readers, self._begin_read, lambda db: query(db, *args, **kwargs)
         )
 
-    async def glance(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def glance[**P, T](self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """`read`, for a few rows. SQLite gives them in less time than a thread takes to wake."""
         if not self._embedded:
             return await self.read(query, *args, **kwargs)
         return self._transact(self._begin_read, lambda db: query(db, *args, **kwargs))
 
-    async def peek(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def peek[**P, T](self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """With no transaction, which saves two round trips. `query` must be safe to run twice."""
         return await self._run(self._readers, None, lambda db: query(db, *args, **kwargs))
 
-    async def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def write[**P, T](self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Commits all of `query` or none of it, even if the caller is cancelled meanwhile."""
         work = self._run(self._writers, self._begin_write, lambda db: query(db, *args, **kwargs))
         return await asyncio.shield(work)
@@ -78,12 +76,12 @@ class Store:
         await asyncio.to_thread(self._readers.shutdown)
         self._engine.dispose()
 
-    def _run(
+    def _run[T](
         self, threads: ThreadPoolExecutor, begin: str | None, work: Callable[[sa.Connection], T]
     ) -> asyncio.Future[T]:
         return asyncio.get_running_loop().run_in_executor(threads, self._transact, begin, work)
 
-    def _transact(
+    def _transact[T](
         self, begin: str | None, work: Callable[[sa.Connection], T], *, first_try: bool = True
     ) -> T:
         begun = False
@@ -129,7 +127,7 @@ def _insert_new(dialect: str, table: sa.Table) -> sa.Insert:
 def _stored_json(text: str | bytes) -> Any:
     try:
         return from_json(text)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise StoreError("A stored value is damaged. Run `greenroom doctor --rebuild`.") from None
 
 
@@ -173,7 +171,7 @@ def _postgresql(url: str) -> sa.Engine:
         # As with SQLite, transactions are begun by hand.
         patience = {} if "connect_timeout" in address.query else {"connect_timeout": 10}
         return _engine(address, connect_args={"autocommit": True, **patience})
-    except (ValueError, sa.exc.ArgumentError):
+    except ValueError, sa.exc.ArgumentError:
         raise SetupError(
             "GREENROOM_DATABASE_URL cannot be read. Check its port, and percent-encode any "
             "punctuation in its password."

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import batched
 
 import sqlalchemy as sa
 
@@ -48,8 +49,8 @@ def holders(
 
 def of(db: sa.Connection, chat: ChatRow, ids: list[str]) -> dict[str, set[str]]:
     found = defaultdict(set)
-    for start in range(0, len(ids), _BATCH):
-        for row in db.execute(_BY_MESSAGE, {"chat": chat.id, "ids": ids[start : start + _BATCH]}):
+    for batch in batched(ids, _BATCH, strict=False):
+        for row in db.execute(_BY_MESSAGE, {"chat": chat.id, "ids": batch}):
             found[row.message_id].add(row.digest.removeprefix(_scope(chat)))
     return found
 
@@ -57,8 +58,8 @@ def of(db: sa.Connection, chat: ChatRow, ids: list[str]) -> dict[str, set[str]]:
 def put(db: sa.Connection, chat: ChatRow, digests: dict[str, Collection[str]]) -> None:
     """Replaces those of each message."""
     ids = list(digests)
-    for start in range(0, len(ids), _BATCH):
-        db.execute(_FORGET, {"chat": chat.id, "ids": ids[start : start + _BATCH]})
+    for batch in batched(ids, _BATCH, strict=False):
+        db.execute(_FORGET, {"chat": chat.id, "ids": batch})
     _insert(db, chat, ((id_, _scope(chat) + each) for id_ in ids for each in digests[id_]))
 
 

@@ -30,7 +30,7 @@ class DerivedJson(sa.TypeDecorator[Any]):
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
         try:
             return from_json(value)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
 

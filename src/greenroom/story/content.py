@@ -374,7 +374,7 @@ class Story(Part):
     background: tuple[Lore, ...] = Field(default=(), max_length=MAX_BACKGROUND)
 
     @model_validator(mode="after")
-    def _testimony_has_its_own_ids(self) -> "Story":
+    def _testimony_has_its_own_ids(self) -> Story:
         ids = Counter(id_ for member in self.cast.values() for id_ in member.testimony)
         for id_, count in ids.items():
             if count > 1:

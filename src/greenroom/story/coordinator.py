@@ -4,7 +4,6 @@ import asyncio
 from collections import OrderedDict
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TypeVar
 
 from greenroom.slots.module import Job, Quote
 from greenroom.slots.play import Play
@@ -16,8 +15,6 @@ from greenroom.story.options import options
 from greenroom.story.past import Past, read_past
 from greenroom.story.settings import StorySettings
 from greenroom.story.settling import Settling, Table, answered
-
-T = TypeVar("T")
 
 _MOST_REMEMBERED = 512
 _MOST_MOVES = 10_000
@@ -162,7 +159,7 @@ class Coordinator:
         return standing
 
 
-def _remember(recent: OrderedDict[str, T], key: str, value: T) -> T:
+def _remember[T](recent: OrderedDict[str, T], key: str, value: T) -> T:
     recent[key] = value
     recent.move_to_end(key)
     if len(recent) > _MOST_REMEMBERED:

@@ -4,8 +4,6 @@ An envelope outlives an older edit, so it must not carry text from the messages 
 points to them, and what helpers wrote from them is kept apart, in pieces that an edit removes.
 """
 
-from typing import TypeVar
-
 from pydantic import Field
 
 from greenroom.store.path import KeptPath
@@ -15,8 +13,6 @@ from greenroom.story.rules import opening_world
 from greenroom.story.world import Intent, World
 from greenroom.transcript.messages import Message
 from greenroom.transcript.records import Record, piece, running
-
-W = TypeVar("W", bound=Written)
 
 ENVELOPE = "story"
 WORDS = "story_words"
@@ -49,7 +45,7 @@ class Envelope(Part):
     """The chat's count of edits when the turn was prepared."""
 
     @classmethod
-    def opening(cls, story: Story) -> "Envelope":
+    def opening(cls, story: Story) -> Envelope:
         return cls(world=opening_world(story), narrative=opening_narrative(story))
 
     def fits(self, story: Story) -> bool:
@@ -89,7 +85,7 @@ def records_of(envelope: Envelope, said: Message, follows: Record | None = None)
     """The envelope without the helpers' words, and a piece with those of them that are new."""
     words: dict[str, dict[str, str]] = {}
 
-    def blanked(id_: str, written: W, fields: tuple[str, ...]) -> W:
+    def blanked[W: Written](id_: str, written: W, fields: tuple[str, ...]) -> W:
         if written.kept_at is None:
             words[id_] = {field: getattr(written, field) for field in fields}
             written = written.model_copy(update={"kept_at": said.position})
@@ -114,10 +110,10 @@ def with_words(envelope: Envelope, path: KeptPath) -> Envelope:
     places = {written.kept_at or 0 for written in narrative.written()}
     found = {at: record.data for at in places for record in path.pieces(WORDS, at, at)}
 
-    def worded(id_: str, written: W) -> W | None:
+    def worded[W: Written](id_: str, written: W) -> W | None:
         try:
             return written.model_validate(written.model_dump() | found[written.kept_at or 0][id_])
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             return None
 
     planned = {id_: worded(id_, plan) for id_, plan in narrative.planned.items()}

@@ -13,7 +13,7 @@ from greenroom.story.grammar import minutes_of, parse_condition, parse_effect
 MAX_OF_A_KIND = 2_000
 MAX_TERMS = 200
 
-T = TypeVar("T")
+T = TypeVar("T")  # A `type` alias would become a definition of its own in the JSON Schema.
 
 _ID = re.compile(r"[\w-]{1,80}")
 

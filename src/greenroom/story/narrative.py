@@ -91,16 +91,16 @@ class Narrative(Part):
         done = set(self.done)
         return {id_: objective for id_, objective in every.items() if id_ not in done}
 
-    def ending_event(self) -> "Narrative":
+    def ending_event(self) -> Narrative:
         if self.event is None:
             return self
         return self.model_copy(update={"event": None, "awaiting": (*self.awaiting, self.event)})
 
-    def ending_if_full(self, every: int) -> "Narrative":
+    def ending_if_full(self, every: int) -> Narrative:
         """An event that has had all its turns is sure to rotate, so it can be settled ahead."""
         return self.ending_event() if self.event and len(self.event.turns) >= every else self
 
-    def without(self, planned: Collection[str]) -> "Narrative":
+    def without(self, planned: Collection[str]) -> Narrative:
         """Forgets those planned objectives, and the ones that wait for them."""
         gone = set(planned)
         for id_, objective in self.planned.items():

@@ -16,7 +16,7 @@ class Passage:
     """Each with whether it is speech."""
 
     @classmethod
-    def cut(cls, message: str, start: int, end: int) -> "Passage":
+    def cut(cls, message: str, start: int, end: int) -> Passage:
         """Speech is found in the whole message, since the cut may fall inside it."""
         runs, at = [], 0
         for speech in _SPEECH.finditer(message):

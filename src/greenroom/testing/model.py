@@ -4,7 +4,6 @@ import asyncio
 import inspect
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from typing import TypeAlias
 
 from pydantic import BaseModel
 
@@ -12,9 +11,9 @@ from greenroom.models.provider import Chunk, ModelInfo
 from greenroom.models.request import Request
 from greenroom.models.tasks import BaseTask
 
-Step: TypeAlias = str | BaseModel | Chunk | Exception | asyncio.Event
+Step = str | BaseModel | Chunk | Exception | asyncio.Event
 """Text or a chunk to send, a value to send as JSON, an error to raise, or an event to wait for."""
-Answer: TypeAlias = "Step | Sequence[Step] | Callable[[Request], Answer | Awaitable[Answer]]"
+type Answer = Step | Sequence[Step] | Callable[[Request], Answer | Awaitable[Answer]]
 
 
 class ScriptedModel:
@@ -66,7 +65,7 @@ class ScriptedModel:
     async def info(self) -> ModelInfo:
         return self._info
 
-    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
         self.requests.append(request)
         try:
             steps = await self._steps(request)

@@ -5,11 +5,11 @@ import json
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from aiohttp import web
 
-Json: TypeAlias = dict[str, Any]
+type Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Received:
     body: Any
 
 
-Reply: TypeAlias = "str | Streamed | Plain | Callable[[Json], Reply]"
+type Reply = str | Streamed | Plain | Callable[[Json], Reply]
 
 
 class ScriptedServer:
@@ -115,7 +115,7 @@ class ScriptedServer:
             return web.json_response(reply.body, status=reply.status, headers=reply.headers)
         try:
             return await _stream(request, Streamed([reply]) if isinstance(reply, str) else reply)
-        except (asyncio.CancelledError, ConnectionError):
+        except asyncio.CancelledError, ConnectionError:
             self.hung_up.set()
             raise
 

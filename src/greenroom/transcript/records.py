@@ -7,14 +7,12 @@ A *running* record covers the whole story so far; it outlives an older edit, and
 """
 
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from greenroom.transcript.ids import new_id
 from greenroom.transcript.messages import Message
-
-M = TypeVar("M", bound=BaseModel)
 
 RUNNING = -1
 
@@ -66,7 +64,7 @@ def running(kind: str, anchor: Message, data: Any, *, replaces: Record | None) -
     return Record(kind, anchor.id, RUNNING, anchor.position, data, replaces=previous)
 
 
-def intact(record: Record | None, shape: type[M], warnings: list[str]) -> M | None:
+def intact[M: BaseModel](record: Record | None, shape: type[M], warnings: list[str]) -> M | None:
     """The record's data; or None, with a warning where it is there but damaged."""
     try:
         return shape.model_validate(record.data) if record else None

@@ -35,7 +35,7 @@ async def portrait(
         return Response(status_code=204)
     try:
         small = await asyncio.to_thread(_shrink, png)
-    except (OSError, SyntaxError):  # A card can be sound although its pixels are not.
+    except OSError, SyntaxError:  # A card can be sound although its pixels are not.
         return Response(status_code=204)
     return Response(small, headers=headers, media_type="image/webp")
 

@@ -88,7 +88,7 @@ def read_decorators(entry: Entry, *, v3: bool) -> Decorators:
             if line[2] not in seen or line[2] in _MAY_REPEAT:
                 known[line[2]](found, line[3].strip())
                 seen.add(line[2])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             found.ignored.append(f"@@{line[2]}")
             falling_back = True
         else:

@@ -41,7 +41,7 @@ class Needles:
 class Rule:
     """An enabled entry as activation sees it, with its decorators applied."""
 
-    def __init__(self, entry: Entry, decorators: Decorators, index: "BookIndex") -> None:
+    def __init__(self, entry: Entry, decorators: Decorators, index: BookIndex) -> None:
         self.entry = entry
         self.decorators = decorators
         self.keys = index.read_keys(entry.keys)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import thread_time
-from typing import TypeVar
 
 import regex
 
@@ -23,7 +22,6 @@ SECONDS_A_PATTERN = 0.05
 SECONDS_A_TURN = 0.15
 """For each of three jobs: tame patterns, risky ones, and reading those with macros."""
 
-_T = TypeVar("_T")
 _LITERAL = re.compile(r"/((?:[^/]|(?<=\\)/)++)/([gimsuy]*)")
 
 
@@ -62,7 +60,7 @@ class Pattern:
         try:
             # Holding the interpreter's lock keeps other threads' work off this pattern's clock.
             found = run(text, timeout=SECONDS_A_PATTERN, concurrent=False)
-        except (TimeoutError, MemoryError):
+        except TimeoutError, MemoryError:
             self.timed_out = True
             raise PatternRefused("it ran out of time") from None
         return text[: found.end()] if found else None
@@ -117,11 +115,11 @@ class Allowance:
             self._failed[pattern] = str(error)
             raise
 
-    def prepare(self, read: Callable[[], _T]) -> _T:
+    def prepare[T](self, read: Callable[[], T]) -> T:
         """For a pattern that has macros, and so cannot be read before the turn."""
         return self._spend("reading", read)
 
-    def _spend(self, purpose: str, work: Callable[[], _T]) -> _T:
+    def _spend[T](self, purpose: str, work: Callable[[], T]) -> T:
         if self._seconds[purpose] <= 0:
             raise PatternRefused("this turn's time for regexes ran out")
         start = thread_time()

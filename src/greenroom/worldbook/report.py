@@ -32,7 +32,7 @@ class LoreReport(BaseModel):
     asked: LoreLine | None = None
     """The entry that the question was about, fired or not."""
 
-    def without_text(self) -> "LoreReport":
+    def without_text(self) -> LoreReport:
         """For a player of somebody else's lore: titles and keys would give it away."""
         blank = {"title": "", "reason": ""}
         return LoreReport(

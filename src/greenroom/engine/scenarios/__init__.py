@@ -5,15 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from greenroom.engine.scenarios.mounting import Mounts
 from greenroom.engine.scenarios.reading import read_scenario, scenario_files
 from greenroom.errors import InvalidFile, InvalidInput
 from greenroom.models.recovery import Recovery
 from greenroom.slots.module import Chore, Module
-
-M = TypeVar("M", bound=Module)
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +27,7 @@ class Scenario:
     def chores(self) -> tuple[Chore, ...]:
         return tuple(chore for module in self.modules for chore in module.chores)
 
-    def module(self, kind: type[M]) -> M | None:
+    def module[M: Module](self, kind: type[M]) -> M | None:
         return next((module for module in self.modules if isinstance(module, kind)), None)
 
 

@@ -132,7 +132,7 @@ class DiaryWriter:
             return None
         try:
             return (await self._embedder.embed_documents([text], play.meter))[0]
-        except (ModelError, CapReached):
+        except ModelError, CapReached:
             return None  # Its words find it, and the index's chore reports the embedder.
 
 

@@ -81,5 +81,5 @@ def section_of(name: str, heading: str, lines: list[Line]) -> list[Section]:
 def _day(time: float) -> str:
     try:
         return f", {datetime.fromtimestamp(time):%Y-%m-%d}" if time > 0 else ""
-    except (OverflowError, OSError, ValueError):
+    except OverflowError, OSError, ValueError:
         return ""  # An imported time can be anything.

@@ -5,7 +5,6 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -13,8 +12,6 @@ from greenroom.memory.recall.chat_index import ChatIndex
 from greenroom.search import Embedder, Query, QueryVectors
 from greenroom.slots.play import Play
 from greenroom.store.path import KeptPath
-
-T = TypeVar("T")
 
 _MOST_CHATS = 256
 _MOST_MESSAGES = 250_000
@@ -30,7 +27,7 @@ class Indexes:
         self._indexes: OrderedDict[str, ChatIndex] = OrderedDict()
         self._loads: dict[str, asyncio.Task[None]] = {}
 
-    async def use(
+    async def use[T](
         self, play: Play, action: Callable[[ChatIndex, KeptPath], T], seconds: float | None = None
     ) -> T:
         """Runs `action` on a current index. A load past `seconds` times out here, and goes on."""

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from greenroom import search
 from greenroom.errors import InvalidInput
@@ -20,8 +19,6 @@ MOST_HITS = 1_000
 _DIARY_HITS = 2
 _EMBEDDER_SECONDS = 5
 _REWRITTEN_TOKENS = 200
-
-HitT = TypeVar("HitT", bound=search.Hit)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +45,7 @@ class Asked:
 
     query: Query
     before: int
-    vectors: "asyncio.Task[QueryVectors | None] | None"
+    vectors: asyncio.Task[QueryVectors | None] | None
 
 
 async def ask(
@@ -138,7 +135,7 @@ async def search_chat(
     return await indexes.use(play, look)
 
 
-def _with_messages(
+def _with_messages[HitT: search.Hit](
     hits: list[HitT], play: Play, path: KeptPath, corrections: dict[str, Correction]
 ) -> list[tuple[HitT, Item]]:
     # The index was checked in this very transaction, so its hits are on the path.
@@ -146,6 +143,6 @@ def _with_messages(
     return _paired(hits, pins.as_items(texts.values(), corrections, ()))
 
 
-def _paired(hits: list[HitT], items: list[Item]) -> list[tuple[HitT, Item]]:
+def _paired[HitT: search.Hit](hits: list[HitT], items: list[Item]) -> list[tuple[HitT, Item]]:
     by_id = {item["id"]: item for item in items}
     return [(hit, by_id[hit.id]) for hit in hits if hit.id in by_id]

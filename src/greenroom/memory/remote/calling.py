@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
@@ -10,8 +10,6 @@ from pydantic_core import from_json, to_json
 from greenroom.errors import GreenroomError, SetupError
 from greenroom.memory.settings import Endpoint, Event, Hook
 from greenroom.models.remote.http_client import AnswerTooLarge, HttpClient, Unreachable
-
-M = TypeVar("M", bound=BaseModel)
 
 MOST_ANSWER_BYTES = 256 * 1024
 
@@ -36,12 +34,14 @@ class Caller:
         except TimeoutError:
             raise _fault(hook, event, f"no answer came in {seconds:.1f} s") from None
 
-    async def ask(self, hook: Hook, event: Event, seconds: float, answer: type[M]) -> M:
+    async def ask[M: BaseModel](
+        self, hook: Hook, event: Event, seconds: float, answer: type[M]
+    ) -> M:
         given = await self.tell(hook, event, seconds)
         try:
             value = from_json(given) if isinstance(given, bytes) and given else given
             return answer.model_validate({} if value in (None, b"") else value)
-        except (ValueError, ValidationError):
+        except ValueError, ValidationError:
             fields = " and ".join(f"`{name}`" for name in answer.model_fields)
             raise _fault(hook, event, f"its answer was no JSON object with {fields}") from None
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -15,7 +15,6 @@ from greenroom.slots.play import Play
 from greenroom.store.path import KeptPath
 from greenroom.transcript.messages import Message
 
-T = TypeVar("T")
 Describe = Callable[[KeptPath, Play, list[Message]], Event]
 
 _RETRACTED_AT_ONCE = 200
@@ -126,10 +125,10 @@ class Courier:
             await self._caller.tell(self._hook, event, self._seconds)
             await self._write(play.up_to(None), lambda box: box.acknowledge(delivery, ()))
 
-    async def _read(self, play: Play, query: Callable[[Outbox], T]) -> T:
+    async def _read[T](self, play: Play, query: Callable[[Outbox], T]) -> T:
         return await play.store.read(lambda db: query(self._outbox(db, play, lock=False)))
 
-    async def _write(self, play: Play, change: Callable[[Outbox], T]) -> T:
+    async def _write[T](self, play: Play, change: Callable[[Outbox], T]) -> T:
         return await play.store.write(lambda db: change(self._outbox(db, play, lock=True)))
 
     def _outbox(self, db: sa.Connection, play: Play, *, lock: bool) -> Outbox:

@@ -101,7 +101,7 @@ class ShadowMemory(HooksMemory):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _compare(self, turn: Turn, served: "asyncio.Future[tuple[str, Reading]]") -> None:
+    async def _compare(self, turn: Turn, served: asyncio.Future[tuple[str, Reading]]) -> None:
         clock = asyncio.get_running_loop().time
         started, error = clock(), None
         try:

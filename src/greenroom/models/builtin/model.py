@@ -30,7 +30,7 @@ _CONNECT = "set GREENROOM_MODEL_URL, GREENROOM_MODEL_KEY and GREENROOM_MODEL"
 
 @dataclass(frozen=True, slots=True)
 class _Running:
-    server: "Server"
+    server: Server
     client: Provider
     info: ModelInfo
 
@@ -64,7 +64,7 @@ class BuiltinModel:
     async def info(self) -> ModelInfo:
         return (await self._running()).info
 
-    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
         client = (await self._running()).client
         starting = self._starting
         try:
@@ -126,7 +126,7 @@ class BuiltinModel:
         progress.status = BuiltinStatus("ready", f"{model.name} is ready.")
         return running
 
-    def _load(self, progress: Progress) -> "tuple[Obtained, Server]":
+    def _load(self, progress: Progress) -> tuple[Obtained, Server]:
         progress.begin("loading", "Starting the built-in model.")
         try:
             from greenroom.models.builtin.startup import start
@@ -138,7 +138,7 @@ class BuiltinModel:
                 f'with: pip install ".[builtin]". Or, to use a model on a server, {_CONNECT}.'
             ) from error
 
-    async def _connect(self, model: "Obtained", server: "Server") -> _Running:
+    async def _connect(self, model: Obtained, server: Server) -> _Running:
         from greenroom.models.endpoint import Endpoint, connect
 
         client = connect(
@@ -161,7 +161,7 @@ class BuiltinModel:
         )
         return _Running(server, client, info)
 
-    def _notice(self, model: "Obtained") -> str | None:
+    def _notice(self, model: Obtained) -> str | None:
         if self._settings.source and not traits_of(model.name).starter:
             return None
         notice = (
@@ -186,5 +186,5 @@ class BuiltinModel:
             raise
 
 
-def _succeeded(task: "asyncio.Task[_Running]") -> bool:
+def _succeeded(task: asyncio.Task[_Running]) -> bool:
     return not task.cancelled() and task.exception() is None

@@ -46,12 +46,12 @@ class Connection:
         """The route's JSON, or None where it is something else. A body makes it a POST."""
         try:
             return json.loads(await self._whole(await self._accepted(route, body)))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
 
     async def lines(
         self, route: str, body: Any, rest: Callable[[], float]
-    ) -> AsyncGenerator[list[bytes], None]:
+    ) -> AsyncGenerator[list[bytes]]:
         """The response's lines, in batches. `rest` gives the seconds to leave before the next."""
         way = await self._client.way(self._address.origin)
         response = await self._accepted(route, body)
@@ -64,9 +64,7 @@ class Connection:
                         asyncio.sleep(seconds) if way.trust else _leave_unread(response, seconds)
                     )
 
-    async def _batches(
-        self, response: "aiohttp.ClientResponse"
-    ) -> AsyncGenerator[list[bytes], None]:
+    async def _batches(self, response: aiohttp.ClientResponse) -> AsyncGenerator[list[bytes]]:
         partial, size, fault = bytearray(), 0, None
         try:
             while data := await response.content.readany():
@@ -96,18 +94,18 @@ class Connection:
         if partial:
             yield [bytes(partial)]
 
-    async def _whole(self, response: "aiohttp.ClientResponse") -> bytes:
+    async def _whole(self, response: aiohttp.ClientResponse) -> bytes:
         async with aclosing(self._batches(response)) as batches:
             return b"\n".join([line async for batch in batches for line in batch])
 
-    async def _accepted(self, route: str, body: Any) -> "aiohttp.ClientResponse":
+    async def _accepted(self, route: str, body: Any) -> aiohttp.ClientResponse:
         response = await self._send(route, body)
         if response.status >= 300:
             said = (await self._whole(response)).decode(errors="replace")
             raise explain(self._address, response.status, said, response.headers)
         return response
 
-    async def _send(self, route: str, body: Any) -> "aiohttp.ClientResponse":
+    async def _send(self, route: str, body: Any) -> aiohttp.ClientResponse:
         headers = self._headers | ({} if self.keep_alive else {"Connection": "close"})
         content = None if body is None else json.dumps(body, separators=(",", ":")).encode()
         try:
@@ -132,7 +130,7 @@ class Connection:
         )
 
 
-async def _leave_unread(response: "aiohttp.ClientResponse", seconds: float) -> None:
+async def _leave_unread(response: aiohttp.ClientResponse, seconds: float) -> None:
     """In the socket: there it wakes nobody, and is not thrown away if the server then hangs up."""
     if response.connection and (socket := response.connection.transport):
         socket.pause_reading()

@@ -109,7 +109,7 @@ def _is_overflow(status: int, body: str) -> bool:
 def _reason(body: str) -> str:
     try:
         value = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return "" if body.lstrip().startswith("<") else body
     if isinstance(value, list) and value:
         value = value[0]
@@ -134,5 +134,5 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return max(
             parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

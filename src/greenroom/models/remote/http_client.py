@@ -59,7 +59,7 @@ class HttpClient:
 
     async def send(
         self, url: str, body: bytes | None, headers: Mapping[str, str]
-    ) -> "aiohttp.ClientResponse":
+    ) -> aiohttp.ClientResponse:
         """A JSON body makes it a POST. The caller reads the response, and releases it."""
         way = await self.way(url)
         try:
@@ -93,7 +93,7 @@ class HttpClient:
                 raise Unreachable("the connection was dropped") from None
         return response.status, bytes(answer)
 
-    def _opened(self) -> "aiohttp.ClientSession":
+    def _opened(self) -> aiohttp.ClientSession:
         import aiohttp
 
         self._session = self._session or aiohttp.ClientSession(

@@ -82,7 +82,7 @@ class RemoteProvider:
             found.name, found.window, profile.prefill, profile.local, profile.keeps_prompts
         )
 
-    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
         found = await self._discover()
         profile = self._lessons.amend(found.profile)
         if request.prefill and not profile.prefill:
@@ -137,7 +137,7 @@ class RemoteProvider:
                 self._ask_again_at = math.inf if self._found.settled else later
             return self._found
 
-    async def _chunks(self, wire: Wire, body: Json) -> AsyncGenerator[Chunk, None]:
+    async def _chunks(self, wire: Wire, body: Json) -> AsyncGenerator[Chunk]:
         events, pace = Events(json_lines=wire.json_lines), Pace()
         server = f"The model server at {self._address.origin}"
         batches = self._connection.lines(wire.route, body, lambda: pace.rest(self._streams))
