@@ -303,6 +303,26 @@ async def test_without_a_return_the_stay_before_it_holds(chat, model, edited, st
     assert ("Lia" in (await notes(chat))["scene"]["present"]) == stays
 
 
+@pytest.mark.parametrize(
+    "later",
+    [
+        ["*Bram comes in.*"],
+        ["*Lia leaves the room.*"],
+        ["*Lia leaves the room.*", "*Lia enters the room.*", "*Bram comes in.*"],
+    ],
+)
+async def test_an_edited_sentence_is_known_to_those_who_were_there(chat, model, later):
+    await turn(chat, model, PROMISE)
+    for reply in later:
+        await turn(chat, model, "Well.", reply)
+    [before] = (await notes(chat))["commitments"]
+
+    await chat.edit(before["message"], PROMISE.replace("dawn", "noon"))
+    await chat.wait()
+
+    assert set((await notes(chat))["commitments"][0]["known_by"]) == {"Lia", "Sam"}
+
+
 async def test_whoever_speaks_knows_what_they_said(chat, model):
     await turn(chat, model, "Tea?", "*Lia leaves the room.*")
     await turn(chat, model, "Well.", PROMISE)

@@ -47,6 +47,18 @@ class Draft:
     def state(self) -> State:
         return self.view.state
 
+    def present_at(self, evidence: Evidence) -> list[str]:
+        """An old sentence that is read again is witnessed by those who were there then."""
+        scene, present = self.state.scene, self.view.scene["present"]
+
+        def was_there(name: str) -> bool:
+            if not _later(scene.entered.get(name), evidence):
+                return name in present or _later(scene.left.get(name), evidence)
+            stay = scene.stay_before.get(name, Stay())
+            return not _later(stay.came, evidence) and _later(stay.went, evidence)
+
+        return list(filter(was_there, dict.fromkeys(self._people())))[:MAX_PEOPLE]
+
     def move(self, place: str, evidence: Evidence) -> None:
         scene, seen = self.state.scene, self.view.scene
         here = (_place_key(seen["place"]), _place_key(scene.place))

@@ -223,7 +223,7 @@ class _Reader:
         return "" if name == speaker else name
 
     def _witnesses(self, cue: Cue, speaker: str) -> tuple[str, ...]:
-        line, present = cue.line, self.draft.view.scene["present"]
+        line, present = cue.line, self.draft.present_at(cue.line.evidence)
         if line.spoken is not True and _UNSEEN.search(line.text[:MAX_TEXT]) and speaker:
             return (speaker,)
         # A reply's narration bears the character's name even where they are not in the scene.
