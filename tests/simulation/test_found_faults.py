@@ -415,6 +415,23 @@ SHRUNK = {
         6 fork
         9 delete
     """,
+    "a slow continuation of a reply that was once answered has its whole receipt": """
+        47004 agentic-worldbook small=1 local=1 prefill=1 yielding=1
+        17 send actor=breaks
+        19 send
+        20 send
+        21 send
+        37 send
+        38 send
+        40 send
+        48 send
+        50 tidy
+        60 send
+        61 rewind
+        62 fork
+        119 switch
+        120 continue actor=slow
+    """,
 }
 
 

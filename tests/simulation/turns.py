@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from itertools import zip_longest
 
 from greenroom.errors import (
     ChatBusy,
@@ -211,8 +212,9 @@ class Turn:
         if self.dice.random() < 0.1:
             prompt = (await self.player.chat.receipt(receipt.turn, text=True)).prompt
             sent = self.request
-            if (prompt.system, tuple(prompt.messages)) != (sent.system, sent.messages):
-                raise Fault("the receipt does not hold the prompt that was sent")
+            pairs = zip_longest((prompt.system, *prompt.messages), (sent.system, *sent.messages))
+            if differing := [pair for pair in pairs if pair[0] != pair[1]]:
+                raise Fault("the receipt does not hold the prompt that was sent", str(differing))
 
     def _check_story(self, receipt):
         report, known = receipt.modules["story"], self.seat.story_turns

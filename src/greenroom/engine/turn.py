@@ -32,7 +32,7 @@ from greenroom.models.response import Call, Completion, Delta
 from greenroom.prompt.budget import Budget, Calibration
 from greenroom.prompt.layout import FENCE, in_order, lay_out
 from greenroom.slots.turn import Turn
-from greenroom.store import chats, messages, records, turns
+from greenroom.store import changes, chats, messages, records, turns
 from greenroom.store.ledger import LedgerLine
 from greenroom.store.turns import PromptText
 from greenroom.transcript.messages import Status
@@ -275,9 +275,10 @@ class _Performance:
 
         self.receipt.warnings = [*(turn.warnings if turn else ()), *self.receipt.warnings]
         # A delete during the turn has already purged, so what quotes the chat must not follow it.
-        before = self._opened.continuing
-        extended = bool(before and message and message.text != before.text)
-        unchanged = chat.edits == self._play.chat.edits + extended
+        seen, continued = self._play.chat.edits, self._opened.continuing
+        unchanged = chat.edits == seen or (
+            continued and changes.only_edited(db, chat, seen, continued.id)
+        )
         turns.save_texts(db, chat, (t for t in self._prompt_texts if unchanged or not t.covers))
         turns.update(
             db,

@@ -15,7 +15,7 @@ def with_room(array: NDArray[Any], rows: int) -> NDArray[Any]:
     if rows <= len(array):
         return array
     grown = np.zeros(
-        (rows + rows // 4, *array.shape[1:]), array.dtype, "F" if np.isfortran(array) else "C"
+        (rows + rows // 4, *array.shape[1:]), array.dtype, "F" if array.flags.fnc else "C"
     )
     grown[: len(array)] = array
     return grown

@@ -102,7 +102,7 @@ class EndpointModel:
             rows = sorted(_Answer.model_validate_json(body).data, key=lambda row: row.index)
             vectors = np.array([row.embedding for row in rows], np.float32)
         except ValueError:
-            vectors = np.zeros(0, np.float32)
+            vectors = np.zeros((0, 0), np.float32)
         if len(vectors) != len(texts) or not vectors.size:
             raise BadModelOutput(
                 "The embeddings endpoint did not give one vector for each text. "

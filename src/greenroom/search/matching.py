@@ -130,4 +130,5 @@ def _rarest(terms: set[int], postings: Postings, most: int, budget: int) -> Ints
     order = np.argsort(frequencies, kind="stable")
     order = order[frequencies[order] > 0][:most]
     spent = np.cumsum(frequencies[order]) - frequencies[order]
-    return listed[order[spent < budget]]
+    affordable: Ints = listed[order[spent < budget]]
+    return affordable

@@ -124,8 +124,7 @@ class QuestionMeasurement:
         rough = reason + 0.4 * self._brief * self._named[self._timeline.speakers]
         rare = count // 4
         best: Ints = np.union1d(largest(rough, count - rare // 2), largest(self._rarity, rare))
-        best = best[reason[best] > 0]
-        return best
+        return np.compress(reason[best] > 0, best)
 
     def _words(self, places: Ints, held: Floats, leaning: Floats) -> dict[str, Floats]:
         matches = self._matches

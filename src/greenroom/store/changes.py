@@ -101,6 +101,13 @@ def positions_since(db: sa.Connection, chat_id: str, seen: int) -> list[int]:
     return [position for [position] in _POSITIONS.all(db, chat=chat_id, seen=seen)]
 
 
+def only_edited(db: sa.Connection, chat: ChatRow, seen: int, message_id: str) -> bool:
+    """Whether each change since the chat had `seen` edits was an edit of that message."""
+    its_own = (*_SINCE, changes.c.message_id == message_id, ~changes.c.deleted)
+    count = sa.select(sa.func.count()).where(*its_own)
+    return db.scalar(count, {"chat": chat.id, "seen": seen}) == chat.edits - seen
+
+
 def texts_as_seen(
     db: sa.Connection, chat_id: str, seen: int, ids: Collection[str]
 ) -> dict[str, Message]:
