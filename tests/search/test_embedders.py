@@ -258,3 +258,11 @@ async def test_a_folders_own_pooling_and_prompts_are_used(tmp_path, name, config
     assert await local.wait_ready()
     usual, own = [(await each.embed_query(Query("a boat"))).parts[0] for each in (default, local)]
     assert 0.2 < usual @ own < 0.95
+
+
+async def test_a_python_with_no_onnxruntime_is_told_the_fix(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    embedder = load_embedder(EmbedderSettings())
+
+    assert not await embedder.wait_ready()
+    assert "Python 3.14" in embedder.problem
