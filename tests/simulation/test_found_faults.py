@@ -432,6 +432,14 @@ SHRUNK = {
         119 switch
         120 continue actor=slow
     """,
+    "a job that ends just as the engine closes is in the ledger": """
+        49024 noted local=1 prefill=1 yielding=1
+        77 choose
+        82 send
+        83 send
+        97 send at=preparing pause=3.004
+        98 send helper=garbled during=restart at=saved pause=2.971
+    """,
 }
 
 

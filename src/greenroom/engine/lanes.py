@@ -147,8 +147,8 @@ class Lanes:
         try:
             await tab.keep_up_with(task)
         finally:
-            task.cancel()
-            await asyncio.wait([task])
+            if task.cancel():  # Even a wait for what is done could be cancelled, and lose the tab.
+                await asyncio.wait([task])
             del self.running[chore.name]
             if calls:
                 await tab.close(lambda db, _: self._account(db, play.chat, job, calls))
