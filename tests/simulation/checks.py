@@ -5,6 +5,7 @@ from collections import Counter
 
 from greenroom.errors import NotFound
 from greenroom.store.tables import metadata
+from greenroom.story.envelope import ENVELOPE
 from tests.simulation.markers import markers_in
 from tests.simulation.oracle import reading
 from tests.simulation.stage import REMEMBERING, Fault, origins
@@ -101,6 +102,15 @@ def store(stage, seat):
     wanted = Counter((n.reading, n.parent and nodes[n.parent].reading) for n in nodes.values())
     if stored != wanted:
         raise Fault("the tree is wrong", f"lost {wanted - stored}, extra {stored - wanted}")
+
+
+def no_story_on(stage, seat, message_id):
+    """The state would not show it: a turn without a reply is left out when the story is read."""
+    with connect(stage.settings) as db:
+        table = metadata.tables["records"]
+        on_it = table.select().filter_by(chat_id=seat.id, anchor_id=message_id, kind=ENVELOPE)
+        if db.execute(on_it).first():
+            raise Fault("a failed turn stored its story")
 
 
 def purged(stage, chat_id, words):

@@ -196,6 +196,9 @@ class Turn:
         elif fine is not None and fine != (error is None):
             raise Fault("the turn ended wrongly", repr(error))
         await checks.transcript(stage, seat, self.player.chat, *possible)
+        is_new = self.tip == f"said {step.number}" and not step.during
+        if isinstance(error, ModelError) and is_new and self.tip in seat.tree.nodes:
+            checks.no_story_on(stage, seat, stage.ids[self.tip])
         if result and result.message and self.key in seat.tree.nodes:
             stage.ids[self.key] = result.message.id
         if result and fine and step.actor != "stopped":
