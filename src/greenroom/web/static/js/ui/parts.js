@@ -42,5 +42,6 @@ export function portrait(name, shelf, id) {
   const hue = letters.reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 360, 0);
   const source = { src: `/api/portraits/${shelf}/${id}`, alt: "" };
   const picture = id && h("img", { loading: "lazy", ...source, onerror: () => picture.remove() });
-  return h("span.portrait", { "aria-hidden": true, style: { "--hue": hue } }, letters[0], picture);
+  // The initial is drawn by CSS, so that it is no part of the label of a button around it.
+  return h("span.portrait", { "aria-hidden": true, "data-initial": letters[0], style: { "--hue": hue } }, picture);
 }
